@@ -1,0 +1,61 @@
+"""Array types, and the few operations that must treat dense and sparse matrices alike."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Singles: TypeAlias = NDArray[np.float32]
+Ints: TypeAlias = NDArray[np.intp]
+Bools: TypeAlias = NDArray[np.bool_]
+Array: TypeAlias = NDArray[Any]
+# A float64 ndarray or a SciPy CSR array. Naming the latter would import SciPy at start-up.
+Matrix: TypeAlias = Any
+
+
+def is_sparse(X: Matrix) -> bool:
+    return hasattr(X, "tocsr")
+
+
+def dense(X: Matrix) -> Floats:
+    return np.asarray(X.toarray() if is_sparse(X) else X)
+
+
+def squared_norms(X: Matrix) -> Floats:
+    return np.asarray(X.multiply(X).sum(axis=1) if is_sparse(X) else np.einsum("ij,ij->i", X, X))
+
+
+def column_medians(X: Matrix) -> Floats:
+    """Medians of at most about 1,000 evenly spaced rows; zero for mostly empty sparse columns."""
+    X = X[:: max(1, X.shape[0] // 1000)]
+    if not is_sparse(X):
+        return np.asarray(np.sort(X, axis=0)[len(X) // 2])
+    medians = np.zeros(X.shape[1])
+    filled = np.flatnonzero(2 * np.bincount(X.indices, minlength=X.shape[1]) >= X.shape[0])
+    medians[filled] = column_medians(X[:, filled].toarray())
+    return medians
+
+
+def shifted(X: Matrix, centre: Floats) -> Matrix:
+    """A new matrix X - centre. A sparse one stays sparse in columns whose centre is zero."""
+    if not is_sparse(X):
+        return np.subtract(X, centre, order="C")
+    return X - type(X)(np.ones((X.shape[0], 1))) @ type(X)(centre[None, :])
+
+
+def stored_like(X: Matrix, other: Matrix) -> Matrix:
+    """X, sparse if `other` is sparse and dense if it is dense."""
+    return type(other)(X) if is_sparse(other) else dense(X)
+
+
+def compact(X: Matrix) -> Matrix:
+    """X in the faster storage: dense products win unless the matrix is large and mostly empty."""
+    if is_sparse(X) and X.shape[0] * X.shape[1] <= max(10 * X.nnz, 2**20):
+        return X.toarray()
+    return X
+
+
+def totals(labels: Ints, weights: Floats, size: int = 0) -> Floats:
+    """The sum of the weights under each label."""
+    return np.asarray(np.bincount(labels, weights, size), np.float64)

@@ -1,0 +1,206 @@
+"""Kernel values between sets of rows, computed tile by tile so that memory stays small."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from svrtune.arrays import (
+    Array,
+    Floats,
+    Ints,
+    Matrix,
+    Singles,
+    column_medians,
+    dense,
+    is_sparse,
+    shifted,
+    squared_norms,
+)
+from svrtune.errors import InputError
+from svrtune.jit import jit, jit_reduce
+from svrtune.kernels import Kernel, evaluate
+from svrtune.resources import Workers
+
+# A tile stays in the second-level cache between the matrix product and the formula.
+_TILE_ROWS, _TILE_COLUMNS = 128, 768
+
+
+@dataclass(frozen=True)
+class Points:
+    """Rows with their squared norms."""
+
+    X: Matrix
+    norms: Floats
+
+    @staticmethod
+    def of(X: Matrix, centre: Floats | None = None) -> "Points":
+        X = X if centre is None else shifted(X, centre)
+        return Points(X, squared_norms(X))
+
+    def __len__(self) -> int:
+        return len(self.norms)
+
+    def __getitem__(self, rows: slice | Ints) -> "Points":
+        return Points(self.X[rows], self.norms[rows])
+
+
+def centre_for(kernel: Kernel, X: Matrix) -> Floats | None:
+    """Distances come from dot products, which lose them to rounding far from the origin."""
+    return column_medians(X) if kernel.ignores_offset else None
+
+
+@jit
+def _store(
+    tile: Floats,
+    a2: Floats,
+    b2: Floats,
+    formula: tuple[int, float, float, int],
+    shift: float,
+    factor: float,
+    out: Singles,
+    top: int,
+    left: int,
+) -> None:
+    for i in range(len(tile)):
+        row, target = tile[i], out[top + i, left:]
+        evaluate(row, a2[i], b2, *formula)
+        for j in range(len(row)):
+            target[j] = (row[j] - shift) * factor
+
+
+@jit_reduce
+def _dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for j in range(len(a)):
+        total += a[j] * b[j]
+    return total
+
+
+@jit
+def _accumulate(
+    tile: Floats,
+    a2: Floats,
+    b2: Floats,
+    formula: tuple[int, float, float, int],
+    coef: Floats,
+    out: Floats,
+) -> None:
+    for i in range(len(tile)):
+        evaluate(tile[i], a2[i], b2, *formula)
+        out[i] += _dot(tile[i], coef)
+
+
+@jit
+def _finish(tile: Floats, a2: Floats, b2: Floats, formula: tuple[int, float, float, int]) -> None:
+    for i in range(len(tile)):
+        evaluate(tile[i], a2[i], b2, *formula)
+
+
+def _products(kernel: Kernel, A: Matrix, B: Matrix, space: Floats | None = None) -> Floats:
+    shape = A.shape[0], B.shape[0]
+    if kernel.function is not None:
+        values = np.array(dense(kernel.function(A, B)), dtype=np.float64, order="C")
+        if values.shape != shape or not np.isfinite(values).all():
+            raise InputError(
+                f"the kernel function must return finite values of shape {shape}; "
+                f"got shape {values.shape}"
+            )
+        return values
+    if is_sparse(A) or is_sparse(B):
+        return np.ascontiguousarray(dense(A @ B.T))
+    out = None if space is None else space[: shape[0] * shape[1]].reshape(shape)
+    return np.asarray(np.dot(A, B.T, out))
+
+
+def _each_tile(
+    kernel: Kernel,
+    A: Points,
+    B: Points,
+    workers: Workers,
+    use: Callable[[Floats, slice, slice], None],
+    known: Floats | None = None,
+) -> None:
+    """Hand `use` the products of each tile. One task owns a band of rows, so sums are in order."""
+    # Wide rows make the product the cost, and it runs better on taller tiles.
+    height = _TILE_ROWS if A.X.shape[1] < 64 else 4 * _TILE_ROWS
+    width = _TILE_COLUMNS * max(1, _TILE_ROWS // max(len(A), 1))
+    spans = [slice(left, left + width) for left in range(0, len(B), width)]
+    parts = [B.X[span] for span in spans]
+
+    def band(top: int) -> None:
+        rows = slice(top, top + height)
+        X = A.X[rows]
+        space = np.empty(X.shape[0] * min(width, len(B)))
+        for span, part in zip(spans, parts, strict=True):
+            tile = _products(kernel, X, part, space) if known is None else known[rows, span].copy()
+            use(tile, rows, span)
+
+    if len(A) <= height:
+        band(0)
+    else:
+        workers.map(band, range(0, len(A), height))
+
+
+def values(kernel: Kernel, A: Points, B: Points) -> Floats:
+    """The float64 matrix K(A, B), in one piece."""
+    result = _products(kernel, A.X, B.X)
+    _finish(result, A.norms, B.norms, kernel.formula)
+    return result
+
+
+def weighted_sum(kernel: Kernel, A: Points, B: Points, coef: Floats, workers: Workers) -> Floats:
+    """K(A, B) @ coef in float64, without holding the matrix."""
+    if kernel.is_linear:
+        return np.asarray(A.X @ (B.X.T @ coef))
+    out, formula = np.zeros(len(A)), kernel.formula
+
+    def use(tile: Floats, rows: slice, span: slice) -> None:
+        _accumulate(tile, A.norms[rows], B.norms[span], formula, coef[span], out[rows])
+
+    _each_tile(kernel, A, B, workers, use)
+    return out
+
+
+@dataclass(frozen=True)
+class Block:
+    """A square kernel matrix in float32, as (K - a constant) / scale.
+
+    Coefficients sum to zero, so the constant changes nothing. Without it, a wide kernel's values
+    all lie near 1 and float32 keeps few digits of their differences.
+    """
+
+    values: Singles
+    scale: float
+
+
+def block(
+    kernel: Kernel,
+    points: Points,
+    workers: Workers,
+    space: Array | None = None,
+    products: Floats | None = None,
+) -> Block:
+    """The kernel matrix of `points`, in the float32 array `space` if one is given.
+
+    `products` is X @ X.T, for a caller that keeps it between widths.
+    """
+    n = len(points)
+    probe = points[np.unique([*range(0, n, max(1, n // 24)), int(points.norms.argmax())])]
+    sample = values(kernel, probe, probe)
+    shift = float(np.sort(sample, axis=None)[sample.size // 2])
+    size = float(np.abs(sample - shift).max())
+    if not size < 1e150:
+        raise InputError("kernel values overflow; scale X, or lower gamma or degree")
+    scale = 2.0 ** math.frexp(size or abs(shift) or 1.0)[1]
+    out = np.empty((n, n), np.float32) if space is None else space[: n * n].reshape(n, n)
+    formula, norms = kernel.formula, points.norms
+
+    def use(tile: Floats, rows: slice, span: slice) -> None:
+        _store(
+            tile, norms[rows], norms[span], formula, shift, 1 / scale, out, rows.start, span.start
+        )
+
+    _each_tile(kernel, points, points, workers, use, products)
+    return Block(out, scale)

@@ -1,0 +1,113 @@
+"""Kernel formulas, each a function of a·b, |a|² and |b|².
+
+The distance kernels share one width: with σ = 1/√(2·gamma) and r = |a - b|/σ,
+
+    rbf  exp(-r²/2)       matern52  (1 + √5r + 5r²/3)·exp(-√5r)
+    exponential  exp(-r)  matern32  (1 + √3r)·exp(-√3r)
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from svrtune.arrays import Floats, Matrix
+from svrtune.jit import jit
+
+NAMES = ("rbf", "matern52", "matern32", "exponential", "linear", "poly", "sigmoid", "tanimoto")
+RBF, MATERN52, MATERN32, EXPONENTIAL, LINEAR, POLY, SIGMOID, TANIMOTO = range(len(NAMES))
+DISTANCE_KERNELS = NAMES[:LINEAR]
+
+_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
+_TAYLOR = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
+# Squared distances this small beside the norms are rounding error: the rows are equal.
+SAME_POINT = 4e-15
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A named formula, or a `function` from two matrices to the matrix of kernel values."""
+
+    name: str = "rbf"
+    gamma: float = 1.0
+    coef0: float = 0.0
+    degree: int = 3
+    function: Callable[[Matrix, Matrix], Matrix] | None = None
+
+    @property
+    def has_width(self) -> bool:
+        return self.function is None and self.name not in ("linear", "tanimoto")
+
+    @property
+    def is_linear(self) -> bool:
+        return self.function is None and self.name == "linear"
+
+    @property
+    def ignores_offset(self) -> bool:
+        """Whether an SVR's predictions stay the same when all rows move by the same amount."""
+        return self.function is None and self.name in (*DISTANCE_KERNELS, "linear")
+
+    @property
+    def formula(self) -> tuple[int, float, float, int]:
+        """The arguments that compiled code takes. A function's values pass through unchanged."""
+        kind = LINEAR if self.function is not None else NAMES.index(self.name)
+        return kind, float(self.gamma), float(self.coef0), int(self.degree)
+
+
+def sigma_of(gamma: float) -> float:
+    return 1 / math.sqrt(2 * gamma)
+
+
+def gamma_of(sigma: float) -> float:
+    return 1 / (2 * sigma**2)
+
+
+@jit
+def decay(x: float) -> float:
+    """exp(-x) for x ≥ 0, to 1e-14. Unlike the C library's, it compiles to vector instructions."""
+    t = -x if x < 80.0 else -80.0  # smaller values would be slow denormals in float32
+    rounded = t * 1.4426950408889634 + _ROUNDER
+    t -= (rounded - _ROUNDER) * 0.6931471805599453
+    c = _TAYLOR
+    u = t * t  # two short chains of products keep more of the processor busy than one long one
+    even = (((((c[0] * u + c[2]) * u + c[4]) * u + c[6]) * u + c[8]) * u + c[10]) * u + c[12]
+    odd = ((((c[1] * u + c[3]) * u + c[5]) * u + c[7]) * u + c[9]) * u + c[11]
+    power = np.int64((np.float64(rounded).view(np.int64) + 1023) << 52).view(np.float64)
+    return (even + t * odd) * power
+
+
+@jit
+def _squared_distance(dot: float, a2: float, b2: float) -> float:
+    d2 = a2 + b2 - 2.0 * dot
+    return d2 if d2 > SAME_POINT * (a2 + b2) else 0.0
+
+
+@jit
+def evaluate(
+    row: Floats, a2: float, b2: Floats, kind: int, gamma: float, coef0: float, degree: int
+) -> None:
+    """Turn a row of dot products a·bⱼ into kernel values, in place."""
+    n = len(row)
+    if kind == RBF:
+        for j in range(n):
+            row[j] = decay(gamma * _squared_distance(row[j], a2, b2[j]))
+    elif kind <= EXPONENTIAL:
+        stretch = 2.0 * gamma * (5.0 if kind == MATERN52 else 3.0 if kind == MATERN32 else 1.0)
+        first = 0.0 if kind == EXPONENTIAL else 1.0
+        second = 1.0 / 3.0 if kind == MATERN52 else 0.0
+        for j in range(n):
+            s = min(math.sqrt(stretch * _squared_distance(row[j], a2, b2[j])), 80.0)
+            row[j] = (1.0 + s * (first + s * second)) * decay(s)
+    elif kind == POLY:
+        for j in range(n):
+            row[j] = (gamma * row[j] + coef0) ** degree
+    elif kind == SIGMOID:
+        for j in range(n):
+            s = gamma * row[j] + coef0
+            e = decay(2.0 * abs(s))
+            row[j] = math.copysign((1.0 - e) / (1.0 + e), s)
+    elif kind == TANIMOTO:
+        for j in range(n):
+            union = a2 + b2[j] - row[j]
+            row[j] = row[j] / union if union > 0.0 else 1.0

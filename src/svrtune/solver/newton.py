@@ -1,0 +1,178 @@
+"""Proximal-point steps solved by semismooth Newton, for problems on which SMO crawls.
+
+Each step adds ‖β - centre‖²/(2σ) to the objective. With intercept b, its solution satisfies
+
+    β = P(centre + σ·(r(β) - b)),   P(z) = z shrunk by σε toward zero, then cut at the bound.
+
+Newton's method on that equation solves with K_FF + I/σ, where F are the rows on a sloped part
+of P, and searches along a convex piecewise quadratic. σ grows while the steps come easily.
+See Yan and Li, arXiv 1910.01312. All of it runs in float64.
+"""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from svrtune.arrays import Floats, Ints
+from svrtune.jit import jit, jit_reduce
+from svrtune.solver.selection import survey
+
+_INNER_STEPS = 40
+
+
+class System(Protocol):
+    """A kernel matrix, as Newton's method needs it."""
+
+    size: float  # of its largest entry
+
+    def times(self, v: Floats) -> Floats: ...
+
+    def solve(self, free: Ints, ridge: float, right: Floats) -> Floats:
+        """(K[free, free] + ridge·I)⁻¹ @ right. Raises LinAlgError if that is not definite."""
+
+
+def cholesky_solve(matrix: Floats, ridge: float, right: Floats) -> Floats:
+    """(matrix + ridge·I)⁻¹ @ right, overwriting the symmetric `matrix`."""
+    from scipy.linalg.lapack import dposv
+
+    matrix.flat[:: len(matrix) + 1] += ridge
+    _, solution, info = dposv(matrix.T, right, lower=1, overwrite_a=1)
+    if info != 0:
+        raise np.linalg.LinAlgError("the kernel matrix is not positive definite")
+    return np.asarray(solution)
+
+
+class DenseSystem:
+    def __init__(self, K: Floats) -> None:
+        self.K, self.size = K, float(np.abs(K.diagonal()).max()) or 1.0
+
+    def times(self, v: Floats) -> Floats:
+        return self.K @ v
+
+    def solve(self, free: Ints, ridge: float, right: Floats) -> Floats:
+        return cholesky_solve(self.K[free][:, free], ridge, right)
+
+
+@jit
+def _prox(z: float, shrink: float, bound: float) -> float:
+    size = abs(z) - shrink
+    size = 0.0 if size < 0.0 else (bound if size > bound else size)
+    return size if z > 0 else -size
+
+
+@jit
+def _project(z: Floats, shrink: float, bound: Floats) -> Floats:
+    out = np.empty(len(z))
+    for k in range(len(z)):
+        out[k] = _prox(z[k], shrink, bound[k])
+    return out
+
+
+@jit_reduce
+def _pull(z: Floats, t: float, move: Floats, shrink: float, bound: Floats) -> float:
+    """move · P(z - t·move), which falls as t grows."""
+    total = 0.0
+    for k in range(len(z)):
+        total += move[k] * _prox(z[k] - t * move[k], shrink, bound[k])
+    return total
+
+
+def _root(rising: Callable[[float], float], low: float, high: float, tol: float) -> float:
+    from scipy.optimize import brentq
+
+    if rising(low) >= 0:
+        return low
+    return high if rising(high) <= 0 else float(brentq(rising, low, high, xtol=tol, disp=False))
+
+
+def _balance(z: Floats, total: float, shrink: float, bound: Floats) -> float:
+    """The t at which P(z - t) sums to `total`."""
+    reach, ones = float(np.abs(z).max() + bound.max() + shrink), np.ones(len(z))
+    return _root(lambda t: total - _pull(z, t, ones, shrink, bound), -reach, reach, 1e-15 * reach)
+
+
+def _line_search(
+    z: Floats, move: Floats, slope: float, bend: float, shrink: float, bound: Floats
+) -> float:
+    return _root(lambda t: slope + t * bend - _pull(z, t, move, shrink, bound), 0.0, 1.0, 1e-9)
+
+
+def _proximal_step(
+    system: System,
+    centre: Floats,
+    r: Floats,
+    bound: Floats,
+    epsilon: float,
+    sigma: float,
+    b: float,
+    tol: float,
+    proceed: Callable[[], bool],
+) -> tuple[tuple[Floats, Floats, float] | None, int]:
+    """The step's (β, r, b), or None if it was not found; and the Newton steps taken."""
+    w, total, shrink = centre, float(centre.sum()), sigma * epsilon
+    for step in range(1, _INNER_STEPS + 1):
+        if not proceed():
+            break
+        z = centre + sigma * (r - b)
+        p = _project(z, shrink, bound)
+        if not ((p != 0) & (np.abs(p) < bound)).any():
+            # No free row ties the intercept down, so move it until the sum is right.
+            t = _balance(z, total, shrink, bound)
+            b, z, p = b + t / sigma, z - t, _project(z - t, shrink, bound)
+        free = np.flatnonzero((p != 0) & (np.abs(p) < bound))
+        target = p.copy()
+        target[free] = w[free]
+        Kd, db = system.times(target - w), 0.0
+        if len(free):
+            right = np.column_stack([(p - w)[free] / sigma - Kd[free], np.ones(len(free))])
+            base, per_intercept = system.solve(free, 1 / sigma, right).T
+            db = float((base.sum() + target.sum() - total) / per_intercept.sum())
+            target[free] += base - db * per_intercept
+            Kd = system.times(target - w)
+        move = sigma * (Kd + db)
+        feasible = (target[free] * p[free] >= 0).all() and (np.abs(target) <= bound).all()
+        if feasible and np.abs(_project(z - move, shrink, bound) - target).max() <= sigma * tol:
+            return (target, r - Kd, b + db), step
+        d = target - w
+        slope, bend = sigma * float(Kd @ w + db * total), sigma * float(Kd @ d)
+        t = _line_search(z, move, slope, bend, shrink, bound)
+        if t == 0:
+            break
+        w, r, b = w + t * d, r - t * Kd, b + t * db
+    return None, step
+
+
+def newton(
+    system: System,
+    r: Floats,
+    beta: Floats,
+    bound: Floats,
+    epsilon: float,
+    tol: float,
+    proceed: Callable[[], bool],
+) -> bool:
+    """Improve β and r in place until the gap is at most `tol`. Returns whether it got there.
+
+    `proceed` is called before each Newton step, and ends the work by returning False.
+    """
+    gain, cost, _ = survey(r, beta, bound, epsilon)
+    b = 0.5 * (gain + cost)
+    ceiling = 1e14 / system.size  # beyond it, the ridge 1/σ is lost in rounding
+    sigma = min(float(np.abs(beta).max() or bound.max()) / (gain - cost), ceiling)
+    failures = 0
+    while gain - cost > tol and failures < 6:
+        try:
+            found, steps = _proximal_step(
+                system, beta, r, bound, epsilon, sigma, b, 0.05 * (gain - cost), proceed
+            )
+        except np.linalg.LinAlgError:
+            found, ceiling = None, sigma / 10
+        if found is None:
+            failures += 1
+            sigma /= 10
+            continue
+        beta[:], r[:], b = found
+        gain, cost, _ = survey(r, beta, bound, epsilon)
+        sigma = min(sigma * (10 if steps <= 4 else 4 if steps <= 10 else 1.5), ceiling)
+    return gain - cost <= tol

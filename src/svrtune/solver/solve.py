@@ -1,0 +1,209 @@
+"""The decisions around the compiled loops: which method, on which rows, and when to stop."""
+
+import math
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+
+from svrtune import gram
+from svrtune.arrays import Floats, Ints, Singles
+from svrtune.gram import Block, Points
+from svrtune.kernels import Kernel
+from svrtune.resources import Workers
+from svrtune.solver.newton import DenseSystem, newton
+from svrtune.solver.rules import converged
+from svrtune.solver.selection import LANES, select, survey
+from svrtune.solver.smo import MOST_ROWS, descend, subtract_rows
+
+_SLICE = 2e8  # rows visited between returns to Python: about 50 ms, for Ctrl-C
+_NEWTON_STEPS = 3000
+_NEWTON_ROWS = 2560  # one factorisation then takes about 0.2 s
+_WHOLE_MATRIX_ROWS = 4096  # above this, one fit is faster on blocks of the matrix
+
+_scratch = threading.local()
+
+
+@dataclass(frozen=True)
+class Problem:
+    kernel: Kernel
+    points: Points
+    y: Floats
+    bound: Floats
+    epsilon: float
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What one solve may use. A negative `max_iter` means the default budget."""
+
+    memory: int
+    workers: Workers
+    max_iter: int = -1
+
+
+@dataclass(frozen=True)
+class Solution:
+    beta: Floats
+    residual: Floats  # y - Kβ
+    intercept: float
+    iterations: int
+    gap: float
+    converged: bool
+
+
+def default_budget(rows: int) -> int:
+    """SMO iterations behind `max_iter=-1`."""
+    return 5_000_000 + 500 * rows
+
+
+def _square_side(memory: float, itemsize: int) -> int:
+    return max(LANES, int(math.sqrt(memory / itemsize)) // LANES * LANES)
+
+
+def _working_space(rows: int, memory: float) -> Singles:
+    """This thread's room for a working set's block. Fresh pages would cost more than a warm fit."""
+    size = min(rows + -rows % LANES, _square_side(memory, 4), MOST_ROWS) ** 2
+    if size > 2**22:  # too large to keep
+        return np.empty(size, np.float32)
+    if len(getattr(_scratch, "space", ())) < size:
+        _scratch.space = np.empty(size, np.float32)
+    space: Singles = _scratch.space[:size]
+    return space
+
+
+class _Run:
+    """One solve: SMO in float32 while it makes headway, Newton in float64 where it does not."""
+
+    def __init__(self, problem: Problem, limits: Limits, beta: Floats, r: Floats) -> None:
+        self.problem, self.limits, self.beta, self.r = problem, limits, beta, r
+        self.budget = limits.max_iter if limits.max_iter >= 0 else default_budget(len(r))
+        self.iterations = self.newton_steps = 0
+        self.use_newton = self.newton_failed = False
+        self.space = np.empty(0, np.float32)
+
+    def survey(self) -> tuple[float, float, int]:
+        return survey(self.r, self.beta, self.problem.bound, self.problem.epsilon)
+
+    def fitted(self, rows: Ints, coef: Floats) -> Floats:
+        """K[:, rows] @ coef in float64."""
+        p, used = self.problem, np.flatnonzero(coef)
+        return gram.weighted_sum(
+            p.kernel, p.points, p.points[rows[used]], coef[used], self.limits.workers
+        )
+
+    def refresh(self) -> None:
+        self.r = self.problem.y - self.fitted(np.arange(len(self.r)), self.beta)
+
+    def smo(self, K: Block, r: Floats, beta: Floats, bound: Floats, tol: float) -> None:
+        """Descend until the gap is `tol`, the budget is spent or Newton would be cheaper."""
+        epsilon, start = self.problem.epsilon, self.iterations
+        space = _working_space(len(r), self.limits.memory / 4)
+        work = min(_SLICE, 1e7 + 3e4 * len(r))
+        while self.iterations < self.budget:
+            self.limits.workers.check()
+            left = self.budget - self.iterations
+            self.iterations += descend(
+                K.values, K.scale, r, beta, bound, epsilon, tol, space, left, work
+            )
+            gain, cost, free = survey(r, beta, bound, epsilon)
+            if converged(gain, cost, tol):
+                return
+            if self.crawls(self.iterations - start, len(r), free):
+                self.use_newton = True
+                return
+
+    def crawls(self, steps: int, rows: int, free: int) -> bool:
+        """Whether SMO has already spent what about 60 Newton steps would, in rows visited."""
+        if self.newton_failed or steps < 40 * rows or free > 0.8 * self.newton_rows:
+            return False
+        return steps * (free + 256) > 60 * (1e6 + 0.05 * free**3 + 2 * min(rows, free + 1024) ** 2)
+
+    @property
+    def newton_rows(self) -> int:
+        return min(_NEWTON_ROWS, _square_side(self.limits.memory / 4, 8))
+
+    def proceed(self) -> bool:
+        self.limits.workers.check()
+        if self.iterations >= self.budget or self.newton_steps >= _NEWTON_STEPS:
+            return False
+        self.iterations += 1
+        self.newton_steps += 1
+        return True
+
+    def improve_rows(self, tol: float, gap: float) -> None:
+        """Solve on the rows that matter most, then update every residual in float64."""
+        p, n = self.problem, len(self.r)
+        if self.use_newton:
+            extra, most = 1024, self.newton_rows
+        else:
+            extra, most = max(2048, n // 12), _square_side(self.limits.memory / 2, 4)
+        rows = select(self.r, self.beta, p.bound, p.epsilon, extra, most).astype(np.intp)
+        points, r, beta, bound = p.points[rows], self.r[rows], self.beta[rows], p.bound[rows]
+        target = max(0.8 * tol, 0.03 * gap if len(rows) < n else 0)
+        if self.use_newton:
+            system = DenseSystem(gram.values(p.kernel, points, points))
+            if not newton(system, r, beta, bound, p.epsilon, target, self.proceed):
+                self.use_newton, self.newton_failed = False, True
+        else:
+            if len(self.space) < len(rows) ** 2:
+                self.space = np.empty(0, np.float32)  # free the old room before taking more
+                self.space = np.empty(min(len(rows) * 5 // 4, most) ** 2, np.float32)
+            K = gram.block(p.kernel, points, self.limits.workers, self.space)
+            self.smo(K, r, beta, bound, target)
+        self.r -= self.fitted(rows, beta - self.beta[rows])
+        self.beta[rows] = beta
+
+
+def _rounding_error(K: Block | None, beta: Floats) -> float:
+    """About the most that the float32 matrix can have put into a residual."""
+    return 0.0 if K is None else 1e-7 * K.scale * math.sqrt(beta @ beta)
+
+
+def solve(
+    problem: Problem,
+    tol: float,
+    limits: Limits,
+    start: tuple[Floats, Floats | None] | None = None,
+    shared: Block | None = None,
+    verify: bool = True,
+) -> Solution:
+    """Solve until the gap is at most `tol`, in the units of y, or the budget is spent.
+
+    `start` is a feasible β with its residual, if known; both are overwritten. `shared` is the
+    whole kernel matrix, if the caller has it. With `verify` the gap is always checked in float64;
+    without, only when rounding could matter.
+    """
+    n = len(problem.y)
+    beta, r = start or (np.zeros(n), None)
+    run = _Run(problem, limits, beta, problem.y.copy() if r is None else r)
+    exact = r is None
+    if exact and start and shared is not None:
+        subtract_rows(shared.values, shared.scale, np.arange(n, dtype=np.uint32), beta, run.r)
+        exact = False
+    elif exact and start:
+        run.refresh()
+    if shared is None and n <= min(_WHOLE_MATRIX_ROWS, _square_side(limits.memory / 2, 4)):
+        shared = gram.block(problem.kernel, problem.points, limits.workers)
+    refreshes = 0
+    while True:
+        gain, cost, _ = run.survey()
+        finished = converged(gain, cost, tol) or run.iterations >= run.budget
+        if finished and (exact or (not verify and _rounding_error(shared, beta) < tol / 4)):
+            break
+        if not exact and (finished or run.use_newton or shared is None):
+            run.refresh()
+            exact, refreshes = True, refreshes + 1
+            # Being "done" again and again shows that float32 cannot hold this problem.
+            run.use_newton |= refreshes >= 4 and not run.newton_failed
+        elif shared is None or run.use_newton:
+            run.improve_rows(tol, gain - cost)
+            drifting = np.abs(beta).sum() * 1e-7 > tol and run.iterations > 100 * n
+            run.use_newton |= bool(drifting) and not run.newton_failed
+        else:
+            run.smo(shared, run.r, beta, problem.bound, 0.95 * tol if verify else tol)
+            exact = False
+    # Any intercept between gain and cost is optimal; the middle has the least violation.
+    intercept = 0.5 * (gain + cost)
+    gap = max(gain - cost, 0.0)
+    return Solution(beta, run.r, intercept, run.iterations, gap, converged(gain, cost, tol))

@@ -1,0 +1,27 @@
+"""Turning one solution into the start of the next."""
+
+import math
+
+from svrtune.arrays import Floats
+from svrtune.jit import jit
+from svrtune.solver.rules import is_free
+
+
+@jit
+def rescale(beta: Floats, old_bound: Floats, bound: Floats, ratio: float) -> float:
+    """Make β, in place, a start for bounds about `ratio` times the old. Returns its factor.
+
+    Rows at their bound mostly stay there, so β grows with C, unless hardly any are.
+    """
+    stuck, free, most = 0, 0, math.inf
+    for k in range(len(beta)):
+        free += is_free(beta[k], old_bound[k])
+        stuck += (beta[k] != 0) & (abs(beta[k]) >= old_bound[k])
+        if abs(beta[k]) * most > bound[k]:
+            most = bound[k] / abs(beta[k])
+    factor = min(ratio if 10 * stuck > free else 1.0, most)
+    for k in range(len(beta)):
+        beta[k] *= factor
+        if abs(beta[k]) > bound[k] * (1 - 1e-14):
+            beta[k] = math.copysign(bound[k], beta[k])
+    return factor
