@@ -1,0 +1,55 @@
+"""Tables, splits and timing that every benchmark shares."""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+
+def parser(description: str) -> argparse.ArgumentParser:
+    result = argparse.ArgumentParser(description=description)
+    result.add_argument("data", type=Path, help="folder that holds tables/*.csv")
+    result.add_argument("--tables", nargs="*", help="only these tables")
+    return result
+
+
+def tables(data: Path, only: list[str] | None = None) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """Each table as (X, y), the target being its last column, smallest first."""
+    found = {}
+    for path in (data / "tables").glob("*.csv*"):
+        name = path.name.split(".")[0]
+        if not only or name in only:
+            values = pd.read_csv(path).to_numpy(float)
+            found[name] = values[:, :-1], values[:, -1]
+    if not found:
+        raise SystemExit(f"no tables in {data / 'tables'}")
+    return dict(sorted(found.items(), key=lambda item: (len(item[1][1]), item[0])))
+
+
+def split(X: np.ndarray, y: np.ndarray, seed: int, most: int = 1000) -> tuple[np.ndarray, ...]:
+    """Shuffle; train on three quarters (at most `most` rows), test on at most 2,000 others."""
+    order = np.random.default_rng(seed).permutation(len(y))
+    n = min(len(y) * 3 // 4, most)
+    train, test = order[:n], order[n : n + 2000]
+    return X[train], y[train], X[test], y[test]
+
+
+def standardise(values: np.ndarray) -> np.ndarray:
+    spread = values.std(axis=0)
+    return (values - values.mean(axis=0)) / np.where(spread > 0, spread, 1)
+
+
+def timed(job, *args, **kwargs):
+    start = time.perf_counter()
+    result = job(*args, **kwargs)
+    return result, time.perf_counter() - start
+
+
+def rmse(truth: np.ndarray, predicted: np.ndarray) -> float:
+    return float(np.sqrt(np.mean((truth - predicted) ** 2)))
+
+
+def geomean(values) -> float:
+    return float(np.exp(np.mean(np.log(np.asarray(values, float)))))

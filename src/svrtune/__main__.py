@@ -1,0 +1,3 @@
+from svrtune.cli.main import main
+
+main()

@@ -1,0 +1,84 @@
+"""`svrtune fit`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from svrtune.cli import options as o
+from svrtune.cli.terminal import announcing_compilation, say, say_json
+
+
+def fit(
+    file: Annotated[Path, typer.Argument(help="The table to learn from.")],
+    target: o.Target = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Save the model here.")
+    ] = None,
+    as_json: o.Json = False,
+    search: Annotated[str, typer.Option(help="auto, nested or grid.")] = "auto",
+    C: o.Penalty = None,
+    epsilon: o.Epsilon = None,
+    gamma: o.Gamma = None,
+    kernel: Annotated[
+        str,
+        typer.Option(
+            help="auto, rbf, matern32, matern52, exponential, linear, poly, sigmoid or tanimoto."
+        ),
+    ] = "auto",
+    degree: Annotated[int, typer.Option(help="Of the poly kernel.")] = 3,
+    coef0: Annotated[float, typer.Option(help="Of the poly and sigmoid kernels.")] = 0.0,
+    grid_size: Annotated[int, typer.Option(help="Points per axis, for the named searches.")] = 5,
+    levels: Annotated[int, typer.Option(help="Depth of nesting, for --search nested.")] = 2,
+    scale: Annotated[bool, typer.Option(help="Scale the columns and the target.")] = True,
+    cv: o.Folds = 5,
+    scoring: Annotated[str | None, typer.Option(help="A scikit-learn score's name.")] = None,
+    tol: Annotated[float, typer.Option(help="As a share of the target's deviation.")] = 1e-3,
+    max_iter: Annotated[int, typer.Option(help="Per fit; -1 is a large, finite budget.")] = -1,
+    n_jobs: o.Jobs = None,
+    random_state: o.Seed = 0,
+    memory_limit: o.Memory = None,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Show progress even off a terminal.")
+    ] = False,
+) -> None:
+    """Tune an SVR on a table."""
+    from svrtune import summary
+    from svrtune.estimators.svrcv import SVRCV
+    from svrtune.io.files import check_output
+    from svrtune.io.tables import read_training
+
+    if output is not None:
+        check_output(output, file)
+    X, y = read_training(file, target)
+    model = SVRCV(
+        search=search,
+        C=o.numbers("--C", C),
+        epsilon=o.numbers("--epsilon", epsilon),
+        gamma=o.numbers("--gamma", gamma),
+        kernel=kernel,
+        degree=degree,
+        coef0=coef0,
+        grid_size=grid_size,
+        levels=levels,
+        scale=scale,
+        cv=cv,
+        scoring=scoring,
+        tol=tol,
+        max_iter=max_iter,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        memory_limit=memory_limit,
+        verbose=int(verbose or sys.stderr.isatty()),
+    )
+    with announcing_compilation():
+        model.fit(X, y)
+    model.set_params(verbose=0)
+    if output is not None:
+        model.save(output)
+    if as_json:
+        say_json(summary.as_json(model.model_))
+    else:
+        say(model.summary())
+        say(f"Saved to {output}." if output else "Not saved: add -o FILE to keep the model.")

@@ -1,0 +1,1 @@
+"""Cross-validation: rows, folds, scores, and the engine that evaluates candidates."""

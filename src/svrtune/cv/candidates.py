@@ -1,0 +1,79 @@
+"""What a search proposes, and what it learns about each proposal."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+from svrtune.arrays import Floats
+from svrtune.backends.chain import Data, Outcome
+from svrtune.cv.scoring import Score
+from svrtune.features.scaling import Presentation, TargetScale
+from svrtune.kernels import Kernel
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One way to present a sample to the solver."""
+
+    presentation: Presentation
+    target: TargetScale
+    centre: Floats | None  # taken from the presented rows, to keep distances exact
+    offset: float  # taken from the scaled target, likewise
+    data: Data
+
+
+@dataclass(frozen=True)
+class Candidate:
+    view: View
+    kernel: Kernel
+    C: float
+    epsilon: float
+
+    def moved(self, **values: float) -> "Candidate":
+        """This candidate with other values of C, epsilon or gamma."""
+        kernel = replace(self.kernel, gamma=values["gamma"]) if "gamma" in values else self.kernel
+        return Candidate(
+            self.view, kernel, values.get("C", self.C), values.get("epsilon", self.epsilon)
+        )
+
+    @property
+    def params(self) -> dict[str, float]:
+        width = {"gamma": self.kernel.gamma} if self.kernel.has_width else {}
+        return {"C": self.C, "epsilon": self.epsilon, **width}
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Equal for candidates that differ only by rounding."""
+        return self.view, self.kernel.name, *(f"{value:.10g}" for value in self.params.values())
+
+
+@dataclass(eq=False)
+class Trial:
+    candidate: Candidate
+    level: int  # of the search, when it was first proposed
+    outcomes: dict[int, Outcome] = field(default_factory=dict)
+    looseness: dict[int, float] = field(default_factory=dict)
+    scores: dict[int, Score] = field(default_factory=dict)  # by the number of leading folds
+    value: float = math.nan  # the score on all folds; an estimate if it was dropped early
+    complete: bool = False
+
+    @property
+    def score(self) -> Score:
+        return self.scores[max(self.scores)]
+
+    @property
+    def converged(self) -> bool:
+        return all(outcome.converged for outcome in self.outcomes.values())
+
+    @property
+    def n_support(self) -> float:
+        return sum(outcome.n_support for outcome in self.outcomes.values()) / len(self.outcomes)
+
+    @property
+    def merit(self) -> tuple[bool, bool, bool, float]:
+        """Sorts trials from worst to best: NaN and unconverged ones win only among their kind."""
+        valid = not math.isnan(self.value)
+        return self.complete, valid, self.converged, self.value if valid else -math.inf
+
+
+def best_of(trials: list[Trial]) -> Trial:
+    return max(trials, key=lambda trial: trial.merit)

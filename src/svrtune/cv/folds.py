@@ -1,0 +1,99 @@
+"""Which rows train and which test. A fold gives its held-out rows a weight of zero."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from svrtune.arrays import Floats, Ints, totals
+from svrtune.cv.sample import Sample
+from svrtune.errors import InputError
+
+Split = tuple[Ints, Ints]  # training and test rows of the user's table
+
+_LEAST_INPUTS = 20
+_MOST_REPLICATES = 10
+
+
+@dataclass(frozen=True)
+class Fold:
+    train: Floats  # a weight for each row of the sample
+    test: Ints  # rows of the sample
+    test_weight: Floats
+    rows: Ints  # the test rows of the user's table
+
+
+def folds_of(sample: Sample, splits: Iterable[Split]) -> list[Fold]:
+    folds = []
+    for split in splits:
+        train, test = (rows[sample.place[rows] >= 0] for rows in split)
+        if len(train) and len(test):
+            weights = [
+                totals(sample.place[rows], sample.row_weight[rows], len(sample))
+                for rows in (train, test)
+            ]
+            held = np.flatnonzero(weights[1])
+            folds.append(Fold(weights[0], held, weights[1][held], test))
+    if not folds:
+        raise InputError("cv gave no split with rows of positive weight on both sides")
+    return folds
+
+
+def _in_order_of_appearance(labels: Ints) -> Ints:
+    _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[inverse]
+
+
+def _joined(groups: Ints, repeats: Ints) -> Ints:
+    """Groups, merged wherever they share a row."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    offset = groups.max() + 1
+    size = offset + repeats.max() + 1
+    links = coo_array((np.ones(len(groups)), (groups, offset + repeats)), shape=(size, size))
+    return np.asarray(connected_components(links, directed=False)[1][groups], np.intp)
+
+
+def units(sample: Sample, groups: Ints | None = None) -> Ints:
+    """For each of the user's rows, a label shared by the rows that must stay together, or -1."""
+    used = np.flatnonzero(sample.place >= 0)
+    used = used[np.argsort(sample.place[used], kind="stable")]
+    labels = sample.place[used]
+    if groups is not None:
+        count = len(np.unique(groups[used]))
+        if count < 2:
+            raise InputError("groups needs at least 2 different values, to test on an unseen one")
+        joined = _joined(groups[used], labels)
+        # In coarse data, equal rows occur in many groups by chance and would fuse them all.
+        labels = joined if len(np.unique(joined)) >= max(2, count / 2) else groups[used]
+    elif max(_LEAST_INPUTS, len(sample) / _MOST_REPLICATES) <= sample.inputs.max() + 1:
+        # Replicates stay together too, unless X has so few values that new rows will repeat it.
+        labels = sample.inputs[labels]
+    result = np.full(len(sample.place), -1)
+    result[used] = _in_order_of_appearance(labels)
+    return result
+
+
+def shuffled_splits(sample: Sample, labels: Ints, count: int, seed: int) -> list[Split]:
+    """At most `count` folds of about equal size, each made of whole units."""
+    used = labels >= 0
+    pairs = np.unique(labels[used] * len(sample) + sample.place[used])
+    sizes = np.bincount(pairs // len(sample))
+    if len(sizes) == 1:  # one row, repeated: there is nothing to hold out, or to choose
+        return [(np.flatnonzero(used), np.flatnonzero(used))]
+    count = min(count, len(sizes))
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    fold_of = np.empty(len(sizes), np.intp)
+    large = order[sizes[order] * 20 * count > sizes.sum()]
+    small = order[sizes[order] * 20 * count <= sizes.sum()]
+    fold_of[small] = np.arange(len(small)) % count
+    filled = np.bincount(fold_of[small], sizes[small], count)
+    for unit in large[np.argsort(-sizes[large], kind="stable")]:
+        fold_of[unit] = filled.argmin()
+        filled[fold_of[unit]] += sizes[unit]
+    fold = fold_of[labels]
+    return [
+        (np.flatnonzero(used & (fold != k)), np.flatnonzero(used & (fold == k)))
+        for k in range(count)
+    ]

@@ -1,0 +1,166 @@
+"""From out-of-fold predictions, in the user's units, to a score. Higher is better."""
+
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import get_scorer
+
+from svrtune.arrays import Floats, Ints, Matrix
+from svrtune.cv.folds import Fold
+from svrtune.cv.sample import Sample
+from svrtune.features.robust import sane_range
+
+Predictor = Callable[[Matrix], Floats]
+# For fold k: the model fitted without it, and its support rows.
+FoldModels = Callable[[int], tuple[Predictor, Ints]]
+
+
+@dataclass(frozen=True)
+class Score:
+    """`value` is the mean of `parts` under `weights`: one part per row, or per fold."""
+
+    value: float
+    parts: Floats
+    weights: Floats
+    per_fold: Floats
+
+    def standard_error(self, other: "Score | None" = None) -> float:
+        """Of the value, or of its difference from a score on the same folds."""
+        parts = self.parts if other is None else self.parts - other.parts
+        if len(parts) < 2 or not np.isfinite(parts).all():
+            return 0.0
+        share = self.weights / self.weights.sum()
+        deviations = share * (parts - share @ parts)
+        unit = np.abs(deviations).max() or 1.0
+        return float(unit * np.linalg.norm(deviations / unit) / math.sqrt(1 - 1 / len(parts)))
+
+
+class PooledError:
+    """The default: negative mean squared error over all held-out rows, typing errors capped."""
+
+    name = "neg_mean_squared_error"
+    per_row = True
+
+    def __init__(self, sample: Sample, folds: Sequence[Fold]) -> None:
+        capped = np.clip(sample.y, *sane_range(sample.y))
+        rows = sample.place[sample.place >= 0]
+        self.capped = int((capped != sample.y)[rows].sum())
+        self._truth = [capped[fold.test] for fold in folds]
+        self._weights = [fold.test_weight for fold in folds]
+
+    def __call__(self, predicted: dict[int, Floats], models: FoldModels) -> Score:
+        parts = [-((self._truth[k] - values) ** 2) for k, values in predicted.items()]
+        weights = [self._weights[k] for k in predicted]
+        per_fold = np.array([p @ w / w.sum() for p, w in zip(parts, weights, strict=True)])
+        pooled, weight = np.concatenate(parts), np.concatenate(weights)
+        return Score(float(pooled @ weight / weight.sum()), pooled, weight, per_fold)
+
+
+class FoldEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """What a scorer is given in place of an estimator fitted on the fold."""
+
+    def __init__(self, predictor: Predictor, support: Ints | None = None) -> None:
+        self.predictor, self.support = predictor, support
+
+    def predict(self, X: Matrix) -> Floats:
+        return self.predictor(X)
+
+    @property
+    def support_(self) -> Ints | None:
+        return self.support
+
+    @property
+    def n_support_(self) -> Ints:
+        return np.array([np.size(self.support)])  # type: ignore[arg-type]
+
+
+# scikit-learn's scorers take longer to check their input than a warm fit takes.
+_QUICK: dict[str, Callable[[Floats, Floats, Floats], float]] = {
+    "neg_mean_squared_error": lambda y, p, w: -float((y - p) ** 2 @ w / w.sum()),
+    "neg_root_mean_squared_error": lambda y, p, w: -math.sqrt((y - p) ** 2 @ w / w.sum()),
+    "neg_mean_absolute_error": lambda y, p, w: -float(np.abs(y - p) @ w / w.sum()),
+}
+_NEED_SPREAD = ("r2", "explained_variance", "d2_absolute_error_score")
+
+
+@dataclass(frozen=True)
+class Source:
+    """The user's own X, which a scoring function is entitled to see."""
+
+    take: Callable[[Ints], Any]
+    encode: Callable[[Any], Matrix]
+
+
+class FoldAverage:
+    """A named or custom score, averaged over folds; pooled where a fold is too small for it."""
+
+    per_row = False
+    capped = 0
+
+    def __init__(
+        self,
+        scoring: str | Callable[..., float],
+        sample: Sample,
+        folds: Sequence[Fold],
+        source: Source,
+    ) -> None:
+        self.name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "custom")
+        self._scoring, self._sample, self._folds, self._source = scoring, sample, folds, source
+        self._scorer = get_scorer(scoring)
+        used = sample.row_weight[sample.row_weight > 0]
+        self._weighted = bool(used.min() < used.max())
+        self._pooled = scoring in _NEED_SPREAD and any(
+            np.ptp(sample.y[fold.test]) == 0 for fold in folds
+        )
+
+    def _of_rows(self, rows: Ints, predicted: Floats, estimator: Any = None) -> float:
+        y, weight = self._sample.y[self._sample.place[rows]], self._sample.row_weight[rows]
+        if isinstance(self._scoring, str) and self._scoring in _QUICK:
+            return _QUICK[self._scoring](y, predicted, weight)
+        if not np.isfinite(predicted).all():
+            return math.nan
+        X = None if estimator is None else self._source.take(rows)
+        # A plain function takes no weights; scikit-learn's scorers do.
+        takes_weights = self._weighted and hasattr(self._scorer, "get_metadata_routing")
+        extra = {"sample_weight": weight} if takes_weights else {}
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*not well-defined.*")
+            try:
+                return float(
+                    self._scorer(estimator or FoldEstimator(lambda _: predicted), X, y, **extra)
+                )
+            except ValueError:
+                if estimator is not None:
+                    raise
+                return math.nan  # as for a logarithmic error of a negative prediction
+
+    def _estimator(self, k: int, models: FoldModels) -> FoldEstimator | None:
+        if isinstance(self._scoring, str):
+            return None
+        predictor, support = models(k)
+        return FoldEstimator(lambda X: predictor(self._source.encode(X)), support)
+
+    def __call__(self, predicted: dict[int, Floats], models: FoldModels) -> Score:
+        folds = [self._folds[k] for k in predicted]
+        by_row = [
+            values[np.searchsorted(fold.test, self._sample.place[fold.rows])]
+            for fold, values in zip(folds, predicted.values(), strict=True)
+        ]
+        parts = np.full(len(folds), math.nan)
+        if not self._pooled:
+            for i, k in enumerate(predicted):
+                parts[i] = self._of_rows(folds[i].rows, by_row[i], self._estimator(k, models))
+        value = float(parts.mean())
+        if math.isnan(value) and (self._pooled or min(len(fold.rows) for fold in folds) < 2):
+            rows, values = np.concatenate([fold.rows for fold in folds]), np.concatenate(by_row)
+            stand_in = None if isinstance(self._scoring, str) else FoldEstimator(lambda _: values)
+            value = self._of_rows(rows, values, stand_in)
+        return Score(value, parts, np.ones(len(parts)), parts)
+
+
+Scorer = PooledError | FoldAverage

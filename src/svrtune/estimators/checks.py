@@ -1,0 +1,177 @@
+"""Checks of parameters and arrays, at the edge. Errors name the argument, value and place."""
+
+import contextlib
+import math
+import numbers
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_array, column_or_1d
+
+from svrtune.arrays import Array, Floats, Matrix, is_sparse
+from svrtune.errors import InputError, listing
+
+
+def number(name: str, value: Any, low: float = -math.inf, strict: bool = False) -> float:
+    real = isinstance(value, numbers.Real) and math.isfinite(value)
+    if not real or value < low or (strict and value == low):
+        limit = "" if low == -math.inf else f" {'above' if strict else 'of at least'} {low:g}"
+        raise InputError(f"{name} must be a finite number{limit}; got {value!r}")
+    return float(value)
+
+
+def whole(name: str, value: Any, low: int) -> int:
+    if not isinstance(value, numbers.Integral) or int(value) < low:
+        raise InputError(f"{name} must be a whole number of at least {low}; got {value!r}")
+    return int(value)
+
+
+def choice(name: str, value: Any, options: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in options:
+        raise InputError(f"{name} must be one of {listing(options, 20)}; got {value!r}")
+    return value
+
+
+def flag(name: str, value: Any) -> bool:
+    if value not in (True, False):
+        raise InputError(f"{name} must be True or False; got {value!r}")
+    return bool(value)
+
+
+@contextlib.contextmanager
+def all_or_nothing(estimator: object) -> Iterator[None]:
+    """If a fit fails or is interrupted, the estimator is left as it was."""
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        vars(estimator).clear()
+        vars(estimator).update(before)
+        raise
+
+
+def frozen(values: Any) -> Any:
+    """A copy for a public attribute, read-only since writing to it would change nothing."""
+    values = values.copy()
+    (values.data if is_sparse(values) else values).flags.writeable = False
+    return values
+
+
+def column_labels(X: Any) -> list[Any] | None:
+    return list(X.columns) if hasattr(X, "columns") else None
+
+
+def _place(row: int, column: int | None, labels: Sequence[Any] | None) -> str:
+    label = column if labels is None or column is None else labels[column]
+    return f"row {row}" + ("" if column is None else f", column {label!r}")
+
+
+def _first(mask: Array) -> tuple[int, int | None]:
+    where = np.argwhere(mask)[0]
+    return int(where[0]), int(where[1]) if len(where) > 1 else None
+
+
+def refuse_masked(name: str, values: Any) -> None:
+    if np.ma.is_masked(values):
+        place = _place(*_first(np.ma.getmaskarray(values)), None)
+        raise InputError(f"{name} has a masked value at {place}; fill it or leave the row out")
+
+
+def require_finite(
+    name: str, values: Matrix, labels: Sequence[Any] | None = None, allow_nan: bool = False
+) -> None:
+    cells = values.data if is_sparse(values) else values
+    if np.isfinite(cells).all():
+        return
+    bad = np.isinf(cells) if allow_nan else ~np.isfinite(cells)
+    if bad.any():
+        row, column = _first(bad)
+        if is_sparse(values):
+            row, column = int(values.tocoo().row[row]), int(values.indices[row])
+        what = "NaN" if np.isnan(cells[bad][0]) else "infinity"
+        raise InputError(f"{name} contains {what} at {_place(row, column, labels)}")
+
+
+def matrix(X: Any, allow_nan: bool = False) -> Matrix:
+    """X as a float64 array or a canonical CSR array. The caller's arrays are never written to."""
+    labels = None
+    if not (type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size):
+        refuse_masked("X", X)
+        labels = column_labels(X)
+        if is_sparse(X):
+            from scipy.sparse import csr_array
+
+            X = csr_array(X.copy())
+            X.sum_duplicates()
+        X = check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
+    require_finite("X", X, labels, allow_nan and not is_sparse(X))
+    return X
+
+
+def target(y: Any, rows: int, estimator: object, several: bool = False) -> Floats:
+    """y as a float64 vector, or with `several` also a matrix, in which NaN is allowed."""
+    if y is None:
+        name = type(estimator).__name__
+        raise InputError(f"{name} requires y to be passed, but the target y is None")
+    refuse_masked("y", y)
+    values = check_array(
+        y, ensure_2d=False, dtype=np.float64, ensure_all_finite=False, input_name="y"
+    )
+    if not several:
+        values = column_or_1d(values, warn=True)
+    if len(values) != rows:
+        raise InputError(f"X and y have inconsistent numbers of samples: {rows} and {len(values)}")
+    require_finite("y", values, column_labels(y), allow_nan=several)
+    return np.asarray(values)
+
+
+def weights(sample_weight: Any, rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(rows)
+    refuse_masked("sample_weight", sample_weight)
+    try:
+        weight = np.array(np.asarray(sample_weight), dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"sample_weight must be numbers: {error}") from error
+    weight = np.full(rows, weight) if weight.ndim == 0 else weight
+    if weight.shape != (rows,):
+        raise InputError(f"sample_weight must have shape ({rows},); got {weight.shape}")
+    require_finite("sample_weight", weight)
+    if (weight < 0).any():
+        raise InputError(f"sample_weight is negative at row {int(np.argmax(weight < 0))}")
+    if not weight.any():
+        raise InputError("sample_weight is zero for every row; at least one must be above zero")
+    return weight
+
+
+def remember_columns(estimator: Any, labels: list[Any] | None, count: int) -> None:
+    estimator.n_features_in_, estimator._labels = count, labels
+    vars(estimator).pop("feature_names_in_", None)
+    if labels is not None and all(isinstance(label, str) for label in labels):
+        estimator.feature_names_in_ = np.array(labels, dtype=object)
+
+
+def require_same_columns(estimator: Any, X: Any) -> None:
+    """Refuse other or reordered columns, whatever the type of their names."""
+    from sklearn.utils.validation import validate_data
+
+    seen, labels = estimator._labels, column_labels(X)
+    if (seen is None and labels is None) or seen == labels:
+        return
+    if seen is not None and labels is not None and not hasattr(estimator, "feature_names_in_"):
+        raise InputError(
+            "The feature names should match those that were passed during fit, in the same "
+            f"order: expected {listing(seen)}; got {listing(labels)}"
+        )
+    validate_data(estimator, X, reset=False, skip_check_array=True)  # knows only names of text
+    if seen is not None and labels is not None:
+        raise InputError(f"The feature names should be {listing(seen)}; got {listing(labels)}")
+
+
+def require_width(estimator: Any, width: int) -> None:
+    if width != estimator.n_features_in_:
+        raise InputError(
+            f"X has {width} features, but {type(estimator).__name__} is expecting "
+            f"{estimator.n_features_in_} features as input."
+        )

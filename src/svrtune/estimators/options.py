@@ -1,0 +1,99 @@
+"""From SVRCV's parameters to checked settings and splits."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import get_scorer_names
+from sklearn.utils import check_random_state
+
+from svrtune.arrays import Ints
+from svrtune.cv.folds import Split
+from svrtune.errors import InputError
+from svrtune.estimators import checks
+from svrtune.kernels import NAMES
+from svrtune.search.settings import Given, Settings
+from svrtune.search.strategies import STRATEGIES
+
+_MOST_CANDIDATES = 1_000_000
+
+
+def _given(name: str, value: Any) -> Given:
+    if value is None:
+        return None
+    values = [value] if isinstance(value, str) or not np.iterable(value) else list(value)
+    if not values:
+        raise InputError(f"{name} is an empty list; give a number, several, or None to search")
+    return tuple(dict.fromkeys(checks.number(name, v, 0, name != "epsilon") for v in values))
+
+
+def _scoring(scoring: Any) -> Any:
+    if scoring is None or callable(scoring):
+        return scoring
+    marks = ("error", "deviance", "r2", "variance")
+    names = [name for name in get_scorer_names() if any(mark in name for mark in marks)]
+    return checks.choice("scoring", scoring, names)
+
+
+def _seed(random_state: Any) -> int:
+    if isinstance(random_state, numbers.Integral):
+        return checks.whole("random_state", random_state, 0)
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    return int(check_random_state(random_state).randint(2**31))
+
+
+def settings_of(p: Any) -> Settings:
+    """`p` is an SVRCV."""
+    grid_size = checks.whole("grid_size", p.grid_size, 2)
+    given = {name: _given(name, getattr(p, name)) for name in ("C", "epsilon", "gamma")}
+    sizes = [grid_size if values is None else len(values) for values in given.values()]
+    if p.search != "auto" and np.prod(sizes, dtype=float) > _MOST_CANDIDATES:
+        raise InputError(f"the grid has over {_MOST_CANDIDATES:,} points; lower grid_size")
+    own_splits = not isinstance(p.cv, str) and (hasattr(p.cv, "split") or np.iterable(p.cv))
+    return Settings(
+        search=checks.choice("search", p.search, ("auto", *STRATEGIES)),
+        kernel=checks.choice("kernel", p.kernel, ("auto", *NAMES)),
+        given=given,
+        degree=checks.whole("degree", p.degree, 1),
+        coef0=checks.number("coef0", p.coef0),
+        grid_size=grid_size,
+        levels=checks.whole("levels", p.levels, 1),
+        scale=checks.flag("scale", p.scale),
+        folds=5 if p.cv is None or own_splits else checks.whole("cv", p.cv, 2),
+        scoring=_scoring(p.scoring),
+        tol=checks.number("tol", p.tol, 0, True),
+        max_iter=checks.whole("max_iter", p.max_iter, -1),
+        seed=_seed(p.random_state),
+    )
+
+
+def splits_of(cv: Any, X: Any, y: Any, groups: Any, rows: int) -> list[Split] | None:
+    """The user's own splits as row numbers, or None if `cv` is a number of folds."""
+    if cv is None or isinstance(cv, numbers.Integral):
+        return None
+    everything = np.arange(rows)
+    pairs = list(cv.split(X, y, groups) if hasattr(cv, "split") else cv)
+    try:
+        splits = [(everything[np.asarray(a)], everything[np.asarray(b)]) for a, b in pairs]
+    except (IndexError, TypeError, ValueError) as error:
+        raise InputError(f"cv must give (train, test) pairs of row numbers: {error}") from error
+    if not splits:
+        raise InputError("cv gave no splits; a generator can be used only once")
+    return splits
+
+
+def group_codes(groups: Any, rows: int) -> Ints | None:
+    """One label per row, from a column of any type or from several columns."""
+    if groups is None:
+        return None
+    import pandas as pd
+
+    frame = pd.DataFrame(np.asarray(groups, dtype=object))
+    if len(frame) != rows:
+        raise InputError(
+            f"groups must have one entry for each of the {rows} rows; got {len(frame)}"
+        )
+    if frame.isna().all(axis=1).any():
+        raise InputError(f"groups has a gap at row {int(frame.isna().all(axis=1).argmax())}")
+    return np.asarray(frame.groupby(list(frame), sort=False, dropna=False).ngroup(), np.intp)

@@ -1,0 +1,1 @@
+"""Columns to the scaled numbers that the solver sees."""

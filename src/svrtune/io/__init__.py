@@ -1,0 +1,1 @@
+"""Users' tables in; model files and exports out."""

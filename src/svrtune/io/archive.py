@@ -1,0 +1,155 @@
+"""The model file: a zip archive of JSON and NumPy arrays. See docs/model-file.md."""
+
+import dataclasses
+import hashlib
+import io
+import json
+import math
+import platform
+import zipfile
+import zlib
+from typing import Any
+
+import numpy as np
+
+from svrtune import __version__
+from svrtune.arrays import is_sparse
+from svrtune.errors import InputError
+from svrtune.features.scaling import Presentation, TargetScale
+from svrtune.io.files import PathLike, whole_file
+from svrtune.kernels import NAMES, Kernel
+from svrtune.model import Expansion, Model, Regressor, Tuned
+
+FORMAT, VERSION = "svrtune-model", 1
+MOST_BYTES = 2**33  # unpacked
+
+# The only types that a file can ask for.
+_RECORDS = {
+    c.__name__: c for c in (Model, Tuned, Regressor, Expansion, Kernel, Presentation, TargetScale)
+}
+
+
+def current_versions() -> dict[str, str]:
+    import numba
+    import sklearn
+
+    return {
+        "svrtune": __version__,
+        "python": platform.python_version(),
+        "numpy": np.__version__,
+        "numba": numba.__version__,
+        "scikit-learn": sklearn.__version__,
+    }
+
+
+def _encode(value: Any, members: dict[str, bytes]) -> Any:
+    if isinstance(value, np.ndarray):
+        name, buffer = f"arrays/{len(members)}.npy", io.BytesIO()
+        np.save(buffer, np.ascontiguousarray(value), allow_pickle=False)
+        members[name] = buffer.getvalue()
+        return {"type": "array", "file": name}
+    if is_sparse(value):
+        parts = [value.data, value.indices, value.indptr]
+        return {"type": "csr", "shape": list(value.shape), "parts": _encode(parts, members)}
+    if dataclasses.is_dataclass(value):
+        fields = {
+            f.name: _encode(getattr(value, f.name), members) for f in dataclasses.fields(value)
+        }
+        return {"type": type(value).__name__, **fields}
+    if isinstance(value, dict):
+        return {"type": "map", "items": {k: _encode(v, members) for k, v in value.items()}}
+    if isinstance(value, list | tuple):
+        return [_encode(item, members) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"type": "float", "value": str(value)}
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _decode(value: Any, members: dict[str, bytes]) -> Any:
+    if isinstance(value, list):
+        return [_decode(item, members) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kind = value["type"]
+    if kind == "array":
+        stream = io.BytesIO(members[value["file"]])
+        np.lib.format.read_magic(stream)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+        # Unlike np.load, this cannot be made to allocate more than the file holds.
+        return np.frombuffer(bytearray(stream.read()), dtype).reshape(shape)
+    if kind == "csr":
+        from scipy.sparse import csr_array
+
+        matrix = csr_array(tuple(_decode(value["parts"], members)), shape=tuple(value["shape"]))
+        matrix.check_format(full_check=True)
+        return matrix
+    if kind == "float":
+        return float(value["value"])
+    if kind == "map":
+        return {key: _decode(item, members) for key, item in value["items"].items()}
+    return _RECORDS[kind](**{k: _decode(v, members) for k, v in value.items() if k != "type"})
+
+
+def _digest(members: dict[str, bytes]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(members):
+        digest.update(name.encode() + hashlib.sha256(members[name]).digest())
+    return digest.hexdigest()
+
+
+def write_model(model: Model, path: PathLike) -> None:
+    members: dict[str, bytes] = {}
+    document = _encode(model, members)
+    members["model.json"] = json.dumps(document, allow_nan=False).encode()
+    manifest = {"format": FORMAT, "version": VERSION, "sha256": _digest(members)}
+    with whole_file(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+        for name, content in {"manifest.json": json.dumps(manifest).encode(), **members}.items():
+            # A fixed date, so that the same model gives the same bytes.
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
+
+
+def _verify(model: Model) -> None:
+    """Compiled code trusts shapes, so a file must not be able to lie about them."""
+    for tuned in model.targets:
+        f, presentation = tuned.regressor.expansion, tuned.regressor.presentation
+        arrays = [f.vectors, f.coef, presentation.centre, presentation.factor]
+        sound = (
+            f.kernel.name in NAMES
+            and f.kernel.function is None
+            and f.vectors.shape == (*f.coef.shape, *presentation.factor.shape)
+            and all(array.dtype == np.float64 for array in arrays)
+        )
+        if not sound:
+            raise ValueError("its parts do not fit together")
+
+
+def _read(archive: zipfile.ZipFile, path: PathLike) -> Model:
+    if sum(entry.file_size for entry in archive.infolist()) > MOST_BYTES:
+        raise InputError(
+            f"{path} unpacks to more than {MOST_BYTES >> 30} GB, the limit for a model"
+        )
+    manifest = json.loads(archive.read("manifest.json"))
+    if manifest["format"] != FORMAT:
+        raise ValueError("it is another kind of archive")
+    if manifest["version"] > VERSION:
+        raise InputError(
+            f"{path} has model format version {manifest['version']}, newer than this svrtune "
+            f"reads ({VERSION}); upgrade svrtune"
+        )
+    members = {name: archive.read(name) for name in archive.namelist() if name != "manifest.json"}
+    if manifest["version"] != VERSION or _digest(members) != manifest["sha256"]:
+        raise ValueError("its checksum does not match, so it was altered")
+    model: Model = _decode(json.loads(members["model.json"]), members)
+    _verify(model)
+    return model
+
+
+def read_model(path: PathLike) -> Model:
+    damage = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, LookupError)
+    with open(path, "rb") as file:
+        try:
+            return _read(zipfile.ZipFile(file), path)
+        except InputError:
+            raise
+        except (*damage, ValueError, TypeError, AttributeError) as error:
+            raise InputError(f"{path} is damaged or is not a svrtune model: {error}") from error

@@ -1,0 +1,102 @@
+"""The fitted function, apart from how it was found."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from svrtune import gram
+from svrtune.arrays import Floats, Ints, Matrix, is_sparse, shifted, stored_like
+from svrtune.features.scaling import Presentation, TargetScale
+from svrtune.gram import Points
+from svrtune.kernels import Kernel
+from svrtune.resources import Workers, working
+
+_PARALLEL_VALUES = 1_000_000  # below this, starting threads costs more than they save
+_CHUNK_CELLS = 2**22
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """f(x) = Σ coefᵢ·k(x - centre, vectorᵢ) + intercept."""
+
+    kernel: Kernel
+    vectors: Matrix
+    coef: Floats
+    intercept: float
+    centre: Floats | None = None
+
+    @cached_property
+    def _points(self) -> Points:
+        return Points.of(self.vectors)
+
+    @cached_property
+    def slopes(self) -> Floats:
+        """The weight of each column, if the kernel is linear."""
+        return np.asarray(self.vectors.T @ self.coef)
+
+    def __call__(self, X: Matrix, n_jobs: int | None = None) -> Floats:
+        if X.shape[0] * len(self.coef) < _PARALLEL_VALUES or self.kernel.is_linear:
+            return self._sum(X, Workers())
+        with working(n_jobs) as workers:
+            return self._sum(X, workers)
+
+    def _sum(self, X: Matrix, workers: Workers) -> Floats:
+        if len(self.coef) == 0:
+            return np.full(X.shape[0], self.intercept)
+        if self.kernel.is_linear:
+            X = X if self.centre is None else shifted(X, self.centre)
+            return np.asarray(X @ self.slopes + self.intercept)
+        step = max(1024, _CHUNK_CELLS // X.shape[1])
+        if is_sparse(X) != is_sparse(self.vectors):
+            if X.shape[0] > step:  # a sparse table may be too large to make dense at once
+                chunks = range(0, X.shape[0], step)
+                return np.concatenate([self._sum(X[i : i + step], workers) for i in chunks])
+            X = stored_like(X, self.vectors)
+        points = Points.of(X, self.centre)
+        sums = gram.weighted_sum(self.kernel, points, self._points, self.coef, workers)
+        return sums + self.intercept
+
+
+def expansion_of(
+    kernel: Kernel, points: Points, centre: Floats | None, beta: Floats, intercept: float
+) -> tuple[Expansion, Ints]:
+    """The function that a solution describes, and the rows that it keeps."""
+    support = np.flatnonzero(beta)
+    return Expansion(kernel, points.X[support], beta[support], intercept, centre), support
+
+
+@dataclass(frozen=True)
+class Regressor:
+    """From a numeric matrix to one target, in the user's units."""
+
+    presentation: Presentation
+    expansion: Expansion
+    target: TargetScale
+
+    def __call__(self, X: Matrix, n_jobs: int | None = None) -> Floats:
+        return self.target.restore(self.expansion(self.presentation(X), n_jobs))
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """One target's regressor, with the record of the search that found it."""
+
+    name: str
+    regressor: Regressor
+    support: Ints  # rows of the table given to `fit`
+    results: dict[str, Any]  # one entry per candidate, laid out like GridSearchCV's
+    best_index: int
+    facts: dict[str, Any]  # plain values for the summary
+
+
+@dataclass(frozen=True)
+class Model:
+    """All that a model file holds."""
+
+    columns: list[str]
+    named: bool  # whether the columns had names of their own
+    targets: list[Tuned]
+    settings: dict[str, Any]
+    versions: dict[str, str]

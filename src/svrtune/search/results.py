@@ -1,0 +1,31 @@
+"""A search's trials as the table that GridSearchCV calls `cv_results_`."""
+
+from typing import Any
+
+import numpy as np
+
+from svrtune.cv.candidates import Trial
+
+
+def results_table(trials: list[Trial], folds: int, with_kernel: bool) -> dict[str, Any]:
+    params: list[dict[str, Any]] = [
+        {**t.candidate.params, **({"kernel": t.candidate.kernel.name} if with_kernel else {})}
+        for t in trials
+    ]
+    table: dict[str, Any] = {"params": params}
+    for name in dict.fromkeys(name for entry in params for name in entry):
+        table[f"param_{name}"] = np.array([entry.get(name, np.nan) for entry in params])
+    per_fold = np.full((len(trials), folds), np.nan)
+    for row, trial in zip(per_fold, trials, strict=True):
+        row[: len(trial.score.per_fold)] = trial.score.per_fold
+    table.update({f"split{k}_test_score": per_fold[:, k].copy() for k in range(folds)})
+    table["mean_test_score"] = np.array([trial.value for trial in trials])
+    table["std_test_score"] = np.array([np.std(trial.score.per_fold) for trial in trials])
+    merits = sorted((trial.merit for trial in trials), reverse=True)
+    rank = {merit: place for place, merit in reversed(list(enumerate(merits, 1)))}
+    table["rank_test_score"] = np.array([rank[trial.merit] for trial in trials], np.int32)
+    table["n_support"] = np.array([trial.n_support for trial in trials])
+    table["converged"] = np.array([trial.converged for trial in trials])
+    table["n_folds"] = np.array([len(trial.outcomes) for trial in trials])
+    table["level"] = np.array([trial.level for trial in trials])
+    return table

@@ -1,0 +1,24 @@
+"""What the user asked of a search, already checked."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+# None: take a range from the data. One value: hold it fixed. More: the grid, or the range.
+Given = tuple[float, ...] | None
+
+
+@dataclass(frozen=True)
+class Settings:
+    search: str
+    kernel: str
+    given: dict[str, Given]  # for "C", "epsilon" and "gamma"
+    degree: int
+    coef0: float
+    grid_size: int
+    levels: int
+    scale: bool
+    folds: int
+    scoring: str | Callable[..., float] | None
+    tol: float
+    max_iter: int
+    seed: int

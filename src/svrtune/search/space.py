@@ -1,0 +1,115 @@
+"""Ranges and a starting point for C, ε and gamma, taken from the data in any units."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from svrtune.arrays import Floats, dense
+from svrtune.cv.candidates import Candidate, View
+from svrtune.gram import Points
+from svrtune.kernels import DISTANCE_KERNELS, SAME_POINT, Kernel
+from svrtune.search.settings import Given
+
+_PROBES, _NEIGHBOURS = 200, 2000  # rows from which distances are estimated
+_K = 3
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One parameter's range, on a log scale, with the rule of thumb's value inside it."""
+
+    low: float
+    high: float
+    start: float
+    listed: tuple[float, ...] | None = None  # the user's own values
+
+    @property
+    def fixed(self) -> bool:
+        return self.listed is not None and len(self.listed) == 1
+
+    @property
+    def extent(self) -> float:
+        return math.log(self.high / self.low) if self.high > self.low else 0.0
+
+    def clip(self, value: float) -> float:
+        return min(max(value, self.low), self.high)
+
+    def grid(self, size: int) -> list[float]:
+        if self.extent == 0 or size == 1:
+            return [self.start]
+        return [float(value) for value in np.geomspace(self.low, self.high, size)]
+
+    def around(self, centre: float, step: float, size: int) -> list[float]:
+        """`size` points `step` apart in the logarithm, slid if need be to stay in the range."""
+        if self.extent == 0:
+            return [self.start]
+        half = min(step * (size - 1) / 2, self.extent / 2)
+        middle = min(max(math.log(centre), math.log(self.low) + half), math.log(self.high) - half)
+        return [self.clip(math.exp(middle + t)) for t in np.linspace(-half, half, size)]
+
+
+@dataclass(frozen=True)
+class Space:
+    start: Candidate
+    axes: dict[str, Axis]
+
+
+@dataclass(frozen=True)
+class Geometry:
+    typical: float  # median squared distance between different rows
+    nearest: float  # median squared distance to the nearest different row
+    noise: float  # deviation of y about the mean of its neighbours
+    norm: float  # mean squared length of a row
+
+
+def geometry(points: Points, y: Floats, spread: float) -> Geometry:
+    n = len(points)
+    probes, others = (
+        np.unique(np.linspace(0, n - 1, size).astype(np.intp)) for size in (_PROBES, _NEIGHBOURS)
+    )
+    A, B = points[probes], points[others]
+    total = A.norms[:, None] + B.norms
+    d2 = total - 2 * dense(A.X @ B.X.T)
+    d2[d2 <= SAME_POINT * total] = 0
+    coarse = d2[:, :: max(1, len(others) // 100)]
+    apart = coarse[coarse > 0] if coarse.any() else d2[d2 > 0]
+    norm = float(np.mean(np.minimum(A.norms, 100 * np.median(A.norms) or np.inf))) or 1.0
+    if len(apart) == 0:
+        return Geometry(1.0, 1.0, spread, norm)
+    nearest = float(np.median(np.where(d2 > 0, d2, np.inf).min(axis=1)))
+    k = min(_K, len(others) - 1)
+    d2[probes[:, None] == others] = np.inf
+    neighbours = others[np.argpartition(d2, k - 1, axis=1)[:, :k]]
+    errors = np.minimum(np.abs(y[probes] - y[neighbours].mean(axis=1)), 3 * spread)
+    noise = math.sqrt(np.mean(errors**2) * k / (k + 1))
+    return Geometry(float(np.median(apart)), nearest, min(noise, spread), norm)
+
+
+def _axis(low: float, high: float, start: float, given: Given) -> Axis:
+    if given is None:
+        return Axis(low, high, min(max(start, low), high))
+    if len(given) == 1:
+        return Axis(given[0], given[0], given[0], given)
+    high = max(given)
+    low = min(given) or min(low, high / 100)  # a log scale cannot reach ε = 0
+    return Axis(low, high, min(max(start, low), high), given)
+
+
+def space_for(view: View, kernel: Kernel, weight: Floats, given: dict[str, Given]) -> Space:
+    """The rule of thumb is Cherkassky and Ma's (2004), with the width from the median distance."""
+    data, n = view.data, len(weight)
+    shape = geometry(data.points, data.y, data.spread)
+    C = data.spread / float(weight.mean()) / (shape.norm if kernel.is_linear else 1)
+    epsilon = 3 * shape.noise * math.sqrt(math.log(max(n, 2)) / n)
+    axes = {
+        "C": _axis(0.1 * C, 1000 * C, 3 * C, given["C"]),
+        "epsilon": _axis(0.003 * data.spread, data.spread, epsilon, given["epsilon"]),
+    }
+    if kernel.name in DISTANCE_KERNELS:
+        narrowest = min(max(0.5 / shape.nearest, 8 / shape.typical), 1e5 / shape.typical)
+        axes["gamma"] = _axis(0.01 / shape.typical, narrowest, 1 / shape.typical, given["gamma"])
+    elif kernel.has_width:
+        axes["gamma"] = _axis(0.01 / shape.norm, 3 / shape.norm, 0.5 / shape.norm, given["gamma"])
+    start = Candidate(view, kernel, 1.0, 0.0).moved(**{k: axis.start for k, axis in axes.items()})
+    return Space(start, axes)

@@ -1,0 +1,80 @@
+"""Nested grids that start at the rule of thumb and move outward while the best is on an edge."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from svrtune.cv.candidates import Trial, best_of
+from svrtune.cv.engine import Engine
+from svrtune.search.space import Axis, Space
+from svrtune.search.strategies import product
+
+_STEPS = {"C": 4.0, "gamma": 3.0}  # ratios between neighbours on the outer grid
+_REACH = {"C": (30, 300), "gamma": (30, 10), "epsilon": (10, 2)}  # beyond the usual range
+_MOST_MOVES = 12
+_WORTHWHILE = 0.003  # a share of the score: smaller gains do not pay for another grid
+
+
+def _widened(name: str, axis: Axis) -> Axis:
+    down, up = (1, 1) if axis.listed else _REACH[name]
+    return replace(axis, low=axis.low / down, high=axis.high * up)
+
+
+def held_out_error(engine: Engine, trial: Trial) -> float:
+    """The typical size of a held-out residual, as the solver sees it."""
+    data = trial.candidate.view.data
+    errors = [data.y[data.test[k]] - o.predicted for k, o in trial.outcomes.items()]
+    return 1.25 * float(np.minimum(np.abs(np.concatenate(errors)), 2 * data.spread).mean())
+
+
+class Walk:
+    def __init__(self, engine: Engine, space: Space) -> None:
+        self.engine = engine
+        self.axes = {name: _widened(name, axis) for name, axis in space.axes.items()}
+        self.best = engine.race([space.start])[0]
+
+    def _try(self, values: dict[str, list[float]]) -> bool:
+        """Race a grid against the best so far. Returns whether the gain was worth having."""
+        old = self.best
+        clipped = {k: sorted({self.axes[k].clip(v) for v in vs}) for k, vs in values.items()}
+        self.best = best_of(self.engine.race([old.candidate, *product(old.candidate, clipped)]))
+        return self.best is not old and not self.best.value - old.value < _WORTHWHILE * abs(
+            old.value
+        )
+
+    def climb(self, power: float, moves: int) -> None:
+        """Grids of three by three over C and gamma, each centred on the last one's best."""
+        for _ in range(moves):
+            at = self.best.candidate.params
+            steps = {k: step**power for k, step in _STEPS.items() if k in at}
+            if not self._try({k: [at[k] / s, at[k], at[k] * s] for k, s in steps.items()}):
+                return
+
+    def fit_tube(self) -> bool:
+        """The best ε follows the noise, which the held-out errors show."""
+        error = held_out_error(self.engine, self.best)
+        if not math.isfinite(error):
+            return False
+        return self._try({"epsilon": [share * error for share in (0.1, 0.35, 0.8)]})
+
+    def polish(self) -> Trial:
+        """Solve the leaders tightly, until the best of all is one of them."""
+        view = self.best.candidate.view
+        polished: set[int] = set()
+        while id(self.best) not in polished:
+            leaders = sorted(self.engine.trials(view), key=lambda t: t.merit, reverse=True)[:2]
+            self.engine.evaluate(t.candidate for t in leaders if t.complete)
+            polished.update(map(id, leaders))
+            self.best = best_of(self.engine.trials(view))
+        return self.best
+
+
+def walk(engine: Engine, space: Space) -> Trial:
+    search = Walk(engine, space)
+    search.climb(1, _MOST_MOVES)
+    if search.fit_tube():
+        search.climb(1, _MOST_MOVES)
+    engine.level += 1
+    search.climb(0.5, 1)
+    return search.polish()

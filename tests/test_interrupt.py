@@ -1,0 +1,50 @@
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+
+from svrtune import SVR, SVRCV
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+
+
+@pytest.mark.parametrize(
+    "model", [SVR(C=1e4, gamma=1.0), SVRCV(search="grid", C=[1e3, 1e4], grid_size=2)]
+)
+def test_ctrl_c_stops_a_fit_and_keeps_the_earlier_model(data, model):
+    before = model.fit(*data).predict(data[0])
+    noise = np.random.default_rng(0).normal(size=(12_000, 6))
+    sent = []
+
+    def interrupt():
+        sent.append(time.perf_counter())
+        os.kill(os.getpid(), signal.SIGINT)
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(1.0, interrupt).start()
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(noise[:, :5], noise[:, 5])
+    assert time.perf_counter() - sent[0] < 0.5
+    signal.signal(signal.SIGINT, previous)
+    np.testing.assert_array_equal(model.predict(data[0]), before)
+
+
+def test_ctrl_c_on_the_command_line_leaves_no_file(cli, tmp_path):
+    cli("example", "--rows", 1500)
+    command = "fit example.csv -t yield -o m.svr --search grid --grid-size 30 -v"
+    with subprocess.Popen(
+        [sys.executable, "-m", "svrtune", *command.split()],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        next(line for line in process.stderr if "candidates" in line)
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.stderr.read()
+    assert process.returncode == 130
+    assert [path.name for path in tmp_path.iterdir()] == ["example.csv"]
