@@ -44,7 +44,8 @@ def row_hashes(X: Matrix) -> Array:
         sums = np.concatenate([np.zeros(1, np.uint64), _mix(_bits(X.data) * salt[X.indices])])
         return np.diff(sums.cumsum()[X.indptr])
     chunks = range(0, len(X), 4096)
-    return np.hstack([_mix(_bits(X[i : i + 4096]) * salt).sum(axis=1) for i in chunks])
+    parts: list[Array] = [_mix(_bits(X[i : i + 4096]) * salt).sum(axis=1) for i in chunks]
+    return np.concatenate(parts)
 
 
 def _tie_breaker(X: Matrix) -> Floats:

@@ -57,4 +57,4 @@ def pair_step(
 
 @jit
 def converged(gain: float | np.float32, cost: float, tol: float) -> bool:
-    return gain - cost <= tol
+    return bool(gain - cost <= tol)
