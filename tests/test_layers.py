@@ -6,8 +6,10 @@ import svrtune
 LAYERS = [
     "__main__ __init__",
     "cli",
+    "study",
+    "plot",
     "estimators",
-    "io summary",
+    "io summary charts",
     "search",
     "cv",
     "backends",

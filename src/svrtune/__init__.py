@@ -4,23 +4,27 @@ import importlib
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["SVR", "SVRCV", "InputError", "load"]
+__all__ = ["SVR", "SVRCV", "InputError", "compare", "load"]
 
 if TYPE_CHECKING:
     from svrtune.errors import InputError
     from svrtune.estimators.svr import SVR
     from svrtune.estimators.svrcv import SVRCV, load
+    from svrtune.study.compare import compare
 
 # Imported on first use, so that the command line starts without scikit-learn and Numba.
 _HOMES = {
     "SVR": "estimators.svr",
     "SVRCV": "estimators.svrcv",
     "load": "estimators.svrcv",
+    "compare": "study.compare",
     "InputError": "errors",
 }
 
 
 def __getattr__(name: str) -> object:
+    if name == "plot":
+        return importlib.import_module("svrtune.plot")
     if name not in _HOMES:
         raise AttributeError(f"module 'svrtune' has no attribute {name!r}")
     return getattr(importlib.import_module(f"svrtune.{_HOMES[name]}"), name)

@@ -1,17 +1,23 @@
 """A chain: one kernel and one fold, solved for a sequence of (C, ε), each starting the next."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
-from svrtune.arrays import Floats, Ints
+from svrtune.arrays import Floats, Ints, Singles
 from svrtune.gram import Block, Points
 from svrtune.jit import jit
 from svrtune.kernels import Kernel
-from svrtune.solver.solve import Limits, Problem, solve
+from svrtune.solver.rules import converged
+from svrtune.solver.selection import survey
+from svrtune.solver.smo import descend, trustworthy, work_slice
+from svrtune.solver.solve import Limits, Problem, residual, solve, working_space
 from svrtune.solver.warm import rescale
+
+FIGURES = 4
+_INTERCEPT, _SUPPORT, _ITERATIONS, _CONVERGED = range(-FIGURES, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +43,7 @@ class Chain:
     max_iter: int
 
 
-@dataclass
+@dataclass(slots=True)
 class Outcome:
     predicted: Floats  # on the fold's test rows
     beta: Floats | None  # dropped when memory is short
@@ -52,42 +58,112 @@ class Backend(Protocol):
 
 
 @jit
-def typical_error(residual: Floats, intercept: float, test: Ints, spread: float) -> float:
+def typical_error(r: Floats, intercept: float, test: Ints, spread: float) -> float:
     """The held-out error, as a deviation that a few wild rows cannot raise."""
     total = 0.0
     for k in test:
-        total += min(abs(residual[k] - intercept), 2 * spread)
+        total += min(abs(r[k] - intercept), 2 * spread)
     return 1.25 * total / len(test)
 
 
-def run_chain(chain: Chain, shared: Block | None, limits: Limits) -> list[Outcome]:
-    data, outcomes = chain.data, []
-    weight, test = data.train[chain.fold], data.test[chain.fold]
-    beta, old_C = chain.start or (None, 0.0)
-    residual: Floats | None = None
-    error = 0.5 * data.spread
-    for C, epsilon in chain.steps:
-        problem = Problem(chain.kernel, data.points, data.y, C * weight, epsilon)
-        if beta is not None:
-            beta = beta.copy()
-            factor = rescale(beta, old_C * weight, problem.bound, C / old_C)
-            if residual is not None and factor != 1:
-                residual = data.y - factor * (data.y - residual)
-        iterations = 0
+@jit
+def next_tolerance(tol: float, error: float, looseness: float, least: float) -> tuple[float, bool]:
+    """The tolerance that a held-out error calls for, and whether `tol` was tight enough."""
+    return max(least, looseness * error), tol <= max(least, 1.3 * looseness * error)
+
+
+@jit
+def _follow(
+    K: Singles,
+    scale: float,
+    space: Singles,
+    y: Floats,
+    weight: Floats,
+    test: Ints,
+    steps: Floats,
+    rule: tuple[float, float, float, int],
+    state: Floats,
+    records: Floats,
+    first: int,
+    old_C: float,
+    tol: float,
+    solved: bool,
+) -> tuple[int, float]:
+    """Take steps while plain SMO finishes them at once; a warm fit is too short for Python.
+
+    `state` holds β, the residual and the bounds. Returns the step that needs `solve`, and its
+    tolerance; call again with `solved` once that is done.
+    """
+    spread, looseness, least, max_iter = rule
+    n, (beta, r, bound) = len(y), (state[0], state[1], state[2])
+    for step in range(first, len(steps)):
+        C, epsilon, record = steps[step, 0], steps[step, 1], records[step]
+        if old_C != C:
+            for k in range(n):
+                record[k], bound[k] = bound[k], C * weight[k]
+            factor = rescale(beta, record[:n], bound, C / old_C)
+            for k in range(n):
+                r[k] = y[k] - factor * (y[k] - r[k])
+            old_C = C
         while True:
+            if not solved and len(K):
+                left = max_iter - int(record[_ITERATIONS])
+                record[_ITERATIONS] += descend(
+                    K, scale, r, beta, bound, epsilon, tol, space, left, work_slice(n)
+                )
+            gain, cost, _ = survey(r, beta, bound, epsilon)
+            done = converged(gain, cost, tol)
+            if not solved and not (done and trustworthy(scale, beta, tol)):
+                return step, tol
+            solved, intercept = False, 0.5 * (gain + cost)
             # The error that the tolerance is tied to is known only afterwards.
-            tol = max(chain.tol, chain.looseness * error)
-            start = None if beta is None else (beta, residual)
-            solution = solve(problem, tol, limits, start, shared, verify=False)
-            beta, residual = solution.beta, solution.residual
-            iterations += solution.iterations
-            error = typical_error(residual, solution.intercept, test, data.spread)
-            if tol <= max(chain.tol, 1.3 * chain.looseness * error) or not solution.converged:
+            error = typical_error(r, intercept, test, spread)
+            tol, tight_enough = next_tolerance(tol, error, looseness, least)
+            if tight_enough or not done:
                 break
-        predicted = data.y[test] - residual[test] + solution.intercept
-        support = int(np.count_nonzero(beta))
-        outcomes.append(
-            Outcome(predicted, beta, solution.intercept, support, iterations, solution.converged)
-        )
-        old_C = C
-    return outcomes
+        support = 0
+        for k in range(n):
+            record[k] = beta[k]
+            support += beta[k] != 0
+        for k in range(len(test)):
+            record[n + k] = y[test[k]] - r[test[k]] + intercept
+        record[_INTERCEPT], record[_SUPPORT], record[_CONVERGED] = intercept, support, done
+    return len(steps), tol
+
+
+def outcomes_of(records: Floats, n: int) -> list[Outcome]:
+    """Each record is β, the held-out predictions, and then the `FIGURES`."""
+    figures = records[:, -FIGURES:].tolist()
+    return [
+        Outcome(record[n:-FIGURES].copy(), record[:n].copy(), b, int(support), int(its), bool(done))
+        for record, (b, support, its, done) in zip(records, figures, strict=True)
+    ]
+
+
+def run_chain(chain: Chain, shared: Block | None, limits: Limits) -> list[Outcome]:
+    data, n = chain.data, len(chain.data.y)
+    weight, test = data.train[chain.fold], data.test[chain.fold]
+    start, C = chain.start or (None, chain.steps[0][0])
+    beta, r, bound = state = np.array([np.zeros(n) if start is None else start, data.y, C * weight])
+    if start is not None:
+        r[:] = residual(chain.kernel, data.points, data.y, beta, shared, limits.workers)
+    K = shared or Block(np.empty((0, 0), np.float32), 0.0)
+    space = working_space(len(K.values), limits.memory)
+    steps, records = np.array(chain.steps), np.zeros((len(chain.steps), n + len(test) + FIGURES))
+    rule = data.spread, chain.looseness, chain.tol, chain.max_iter
+    fixed = K.values, K.scale, space, data.y, weight, test
+    step, tol, solved = 0, max(chain.tol, 0.5 * chain.looseness * data.spread), False
+    stride = max(1, 20_000 // n)  # steps between looks at Ctrl-C
+    while step < len(steps):
+        limits.workers.check()
+        end = min(step + stride, len(steps))
+        step, tol = _follow(*fixed, steps[:end], rule, state, records, step, C, tol, solved)
+        solved = step < end
+        C, epsilon = chain.steps[step if solved else step - 1]
+        if solved:
+            left = replace(limits, max_iter=chain.max_iter - int(records[step, _ITERATIONS]))
+            problem = Problem(chain.kernel, data.points, data.y, bound, epsilon)
+            solution = solve(problem, tol, left, (beta, r), shared, verify=False)
+            r[:] = solution.residual
+            records[step, _ITERATIONS] += solution.iterations
+    return outcomes_of(records, n)

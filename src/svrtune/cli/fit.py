@@ -17,7 +17,12 @@ def fit(
         Path | None, typer.Option("--output", "-o", help="Save the model here.")
     ] = None,
     as_json: o.Json = False,
-    search: Annotated[str, typer.Option(help="auto, nested or grid.")] = "auto",
+    search: Annotated[
+        str, typer.Option(help="auto, nested, grid, heuristic, sequential or around_heuristic.")
+    ] = "auto",
+    select: Annotated[
+        str, typer.Option(help="best, or sparse for a smaller model that is about as good.")
+    ] = "best",
     C: o.Penalty = None,
     epsilon: o.Epsilon = None,
     gamma: o.Gamma = None,
@@ -54,6 +59,7 @@ def fit(
     X, y = read_training(file, target)
     model = SVRCV(
         search=search,
+        select=select,
         C=o.numbers("--C", C),
         epsilon=o.numbers("--epsilon", epsilon),
         gamma=o.numbers("--gamma", gamma),

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from svrtune.arrays import Floats
 from svrtune.backends.chain import Data, Outcome
 from svrtune.cv.scoring import Score
@@ -77,3 +79,13 @@ class Trial:
 
 def best_of(trials: list[Trial]) -> Trial:
     return max(trials, key=lambda trial: trial.merit)
+
+
+def sparsest_of(trials: list[Trial]) -> Trial:
+    """The fewest support vectors within one standard error, across folds, of the best score."""
+    best = best_of(trials)
+    folds = best.score.per_fold
+    usable = len(folds) > 1 and np.isfinite(folds).all()
+    error = folds.std(ddof=1) / math.sqrt(len(folds)) if usable else 0.0
+    close = [t for t in trials if t.merit[:3] == best.merit[:3] and t.value >= best.value - error]
+    return min(close or [best], key=lambda trial: (trial.n_support, -trial.value))

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from svrtune.arrays import Floats, Ints
 from svrtune.backends.chain import Backend, Chain, Data, Outcome
 from svrtune.cv.candidates import Candidate, Trial, View, best_of
@@ -96,10 +98,11 @@ class Engine:
                 trial.value = pacer.value * max(behind, 1 + 1e-9)
         return trials
 
-    def predictions(self, trial: Trial, fold: int) -> Floats:
-        """Held-out predictions in the user's units."""
+    def predictions(self, trial: Trial, folds: int) -> Floats:
+        """Held-out predictions on the first `folds` folds, in the user's units."""
         view = trial.candidate.view
-        return view.target.restore(trial.outcomes[fold].predicted + view.offset)
+        scaled = np.concatenate([trial.outcomes[k].predicted for k in range(folds)])
+        return view.target.restore(scaled + view.offset)
 
     def regressor(
         self, candidate: Candidate, beta: Floats, intercept: float
@@ -121,8 +124,7 @@ class Engine:
             return self.regressor(trial.candidate, outcome.beta, outcome.intercept)
 
         if folds not in trial.scores:
-            predicted = {k: self.predictions(trial, k) for k in range(folds)}
-            trial.scores[folds] = self.scorer(predicted, model)
+            trial.scores[folds] = self.scorer(self.predictions(trial, folds), folds, model)
         return trial.scores[folds]
 
     def _advance(self, trials: Sequence[Trial], folds: int, looseness: float) -> None:

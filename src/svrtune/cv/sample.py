@@ -42,10 +42,10 @@ def row_hashes(X: Matrix) -> Array:
     salt = np.random.default_rng(0).integers(2**63, size=X.shape[1], dtype=np.uint64) * 2 + 1
     if is_sparse(X):
         sums = np.concatenate([np.zeros(1, np.uint64), _mix(_bits(X.data) * salt[X.indices])])
-        return np.diff(sums.cumsum()[X.indptr])
+        return np.asarray(np.diff(sums.cumsum()[X.indptr]))
     chunks = range(0, len(X), 4096)
     parts: list[Array] = [_mix(_bits(X[i : i + 4096]) * salt).sum(axis=1) for i in chunks]
-    return np.concatenate(parts)
+    return np.asarray(np.concatenate(parts))
 
 
 def _tie_breaker(X: Matrix) -> Floats:

@@ -50,15 +50,17 @@ class PooledError:
         capped = np.clip(sample.y, *sane_range(sample.y))
         rows = sample.place[sample.place >= 0]
         self.capped = int((capped != sample.y)[rows].sum())
-        self._truth = [capped[fold.test] for fold in folds]
-        self._weights = [fold.test_weight for fold in folds]
+        self._truth = np.concatenate([capped[fold.test] for fold in folds])
+        self._weights = np.concatenate([fold.test_weight for fold in folds])
+        self._starts = np.cumsum([0] + [len(fold.test) for fold in folds[:-1]])
+        self._totals = np.add.reduceat(self._weights, self._starts)
 
-    def __call__(self, predicted: dict[int, Floats], models: FoldModels) -> Score:
-        parts = [-((self._truth[k] - values) ** 2) for k, values in predicted.items()]
-        weights = [self._weights[k] for k in predicted]
-        per_fold = np.array([p @ w / w.sum() for p, w in zip(parts, weights, strict=True)])
-        pooled, weight = np.concatenate(parts), np.concatenate(weights)
-        return Score(float(pooled @ weight / weight.sum()), pooled, weight, per_fold)
+    def __call__(self, predicted: Floats, folds: int, models: FoldModels) -> Score:
+        """`predicted` holds the test rows of the first `folds` folds, one fold after another."""
+        weights, totals = self._weights[: len(predicted)], self._totals[:folds]
+        parts = -((self._truth[: len(predicted)] - predicted) ** 2)
+        sums = np.add.reduceat(parts * weights, self._starts[:folds])
+        return Score(float(sums.sum() / totals.sum()), parts, weights, sums / totals)
 
 
 class FoldEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -112,6 +114,11 @@ class FoldAverage:
         self.name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "custom")
         self._scoring, self._sample, self._folds, self._source = scoring, sample, folds, source
         self._scorer = get_scorer(scoring)
+        starts = np.cumsum([0] + [len(fold.test) for fold in folds[:-1]])
+        self._places = [
+            start + np.searchsorted(fold.test, sample.place[fold.rows])
+            for start, fold in zip(starts, folds, strict=True)
+        ]
         used = sample.row_weight[sample.row_weight > 0]
         self._weighted = bool(used.min() < used.max())
         self._pooled = scoring in _NEED_SPREAD and any(
@@ -145,16 +152,12 @@ class FoldAverage:
         predictor, support = models(k)
         return FoldEstimator(lambda X: predictor(self._source.encode(X)), support)
 
-    def __call__(self, predicted: dict[int, Floats], models: FoldModels) -> Score:
-        folds = [self._folds[k] for k in predicted]
-        by_row = [
-            values[np.searchsorted(fold.test, self._sample.place[fold.rows])]
-            for fold, values in zip(folds, predicted.values(), strict=True)
-        ]
-        parts = np.full(len(folds), math.nan)
-        if not self._pooled:
-            for i, k in enumerate(predicted):
-                parts[i] = self._of_rows(folds[i].rows, by_row[i], self._estimator(k, models))
+    def __call__(self, predicted: Floats, count: int, models: FoldModels) -> Score:
+        folds = self._folds[:count]
+        by_row = [predicted[places] for places in self._places[:count]]
+        parts = np.full(count, math.nan)
+        for k in range(0 if self._pooled else count):
+            parts[k] = self._of_rows(folds[k].rows, by_row[k], self._estimator(k, models))
         value = float(parts.mean())
         if math.isnan(value) and (self._pooled or min(len(fold.rows) for fold in folds) < 2):
             rows, values = np.concatenate([fold.rows for fold in folds]), np.concatenate(by_row)

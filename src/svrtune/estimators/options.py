@@ -53,6 +53,7 @@ def settings_of(p: Any) -> Settings:
     own_splits = not isinstance(p.cv, str) and (hasattr(p.cv, "split") or np.iterable(p.cv))
     return Settings(
         search=checks.choice("search", p.search, ("auto", *STRATEGIES)),
+        select=checks.choice("select", p.select, ("best", "sparse")),
         kernel=checks.choice("kernel", p.kernel, ("auto", *NAMES)),
         given=given,
         degree=checks.whole("degree", p.degree, 1),

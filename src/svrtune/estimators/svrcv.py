@@ -39,7 +39,8 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    search : "auto", "nested" or "grid".
+    search : "auto", "nested", "grid", "heuristic", "sequential" or "around_heuristic".
+    select : "best", or "sparse" for the fewest support vectors within one standard error of it.
     C, epsilon, gamma : None searches a range taken from the data. A number is held fixed.
         A list gives the grid's values, or for other searches the range. They refer to the data
         as the solver sees it, after scaling.
@@ -64,6 +65,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self,
         *,
         search: str = "auto",
+        select: str = "best",
         C: Values = None,
         epsilon: Values = None,
         gamma: Values = None,
@@ -83,6 +85,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         verbose: int = 0,
     ) -> None:
         self.search = search
+        self.select = select
         self.C = C
         self.epsilon = epsilon
         self.gamma = gamma

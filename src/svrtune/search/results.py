@@ -20,7 +20,7 @@ def results_table(trials: list[Trial], folds: int, with_kernel: bool) -> dict[st
         row[: len(trial.score.per_fold)] = trial.score.per_fold
     table.update({f"split{k}_test_score": per_fold[:, k].copy() for k in range(folds)})
     table["mean_test_score"] = np.array([trial.value for trial in trials])
-    table["std_test_score"] = np.array([np.std(trial.score.per_fold) for trial in trials])
+    table["std_test_score"] = np.ma.masked_invalid(per_fold).std(axis=1).filled(np.nan)
     merits = sorted((trial.merit for trial in trials), reverse=True)
     rank = {merit: place for place, merit in reversed(list(enumerate(merits, 1)))}
     table["rank_test_score"] = np.array([rank[trial.merit] for trial in trials], np.int32)

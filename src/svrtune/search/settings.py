@@ -10,6 +10,7 @@ Given = tuple[float, ...] | None
 @dataclass(frozen=True)
 class Settings:
     search: str
+    select: str
     kernel: str
     given: dict[str, Given]  # for "C", "epsilon" and "gamma"
     degree: int

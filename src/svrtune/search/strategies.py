@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from svrtune.cv.candidates import Candidate, Trial, best_of
 from svrtune.search.settings import Settings
@@ -34,4 +35,31 @@ def nested(space: Space, evaluate: Evaluate, settings: Settings) -> None:
         trials += evaluate(product(best, values), level)
 
 
-STRATEGIES = {"nested": nested, "grid": grid}
+def heuristic(space: Space, evaluate: Evaluate, settings: Settings) -> None:
+    evaluate([space.start], 0)
+
+
+def sequential(space: Space, evaluate: Evaluate, settings: Settings) -> None:
+    """One parameter at a time, on four times `grid_size` points, the others held at their best."""
+    best = space.start
+    names = [k for k in ("gamma", "C", "epsilon") if k in space.axes and not space.axes[k].fixed]
+    trials = [] if names else evaluate([best], 0)
+    for level, name in enumerate(names):
+        trials += evaluate(
+            product(best, {name: space.axes[name].grid(4 * settings.grid_size)}), level
+        )
+        best = best_of(trials).candidate
+
+
+def around_heuristic(space: Space, evaluate: Evaluate, settings: Settings) -> None:
+    """One grid centred on the rule of thumb, with half the step of the outer nested grid."""
+    size, values = settings.grid_size, {}
+    for name, axis in space.axes.items():
+        step = axis.extent / (size - 1) / 2
+        # Only a range that the user gave may push the grid off its centre.
+        bounds = axis if axis.listed else replace(axis, low=axis.low / 1e9, high=axis.high * 1e9)
+        values[name] = bounds.around(axis.start, step, size)
+    evaluate(product(space.start, values), 0)
+
+
+STRATEGIES = {f.__name__: f for f in (nested, grid, heuristic, sequential, around_heuristic)}

@@ -8,7 +8,7 @@ import numpy as np
 
 from svrtune.arrays import Floats, Ints, Matrix
 from svrtune.backends.chain import Backend
-from svrtune.cv.candidates import Candidate, Trial, best_of
+from svrtune.cv.candidates import Candidate, Trial, best_of, sparsest_of
 from svrtune.cv.engine import Effort, Engine
 from svrtune.cv.folds import Split, folds_of, shuffled_splits, units
 from svrtune.cv.sample import sample_of
@@ -76,15 +76,17 @@ def _plain_space(engine: Engine, settings: Settings) -> Space:
 
 def _search(engine: Engine, settings: Settings) -> Trial:
     space = _plain_space(engine, settings)
-    if settings.search == "auto":
-        return walk(engine, space)
+    sparse = settings.select == "sparse"
 
     def evaluate(candidates: Iterable[Candidate], level: int) -> list[Trial]:
         engine.level = level
         return engine.evaluate(candidates)
 
-    STRATEGIES[settings.search](space, evaluate, settings)
-    return best_of(engine.trials())
+    if settings.search == "auto":
+        walk(engine, space, sparse)
+    else:
+        STRATEGIES[settings.search](space, evaluate, settings)
+    return (sparsest_of if sparse else best_of)(engine.trials())
 
 
 def _refit(engine: Engine, best: Trial, settings: Settings, machine: Machine) -> Solution:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from svrtune.cv.candidates import Trial, best_of
+from svrtune.cv.candidates import Candidate, Trial, best_of
 from svrtune.cv.engine import Engine
 from svrtune.search.space import Axis, Space
 from svrtune.search.strategies import product
@@ -34,11 +34,14 @@ class Walk:
         self.axes = {name: _widened(name, axis) for name, axis in space.axes.items()}
         self.best = engine.race([space.start])[0]
 
+    def _grid(self, values: dict[str, list[float]]) -> list[Candidate]:
+        clipped = {k: sorted({self.axes[k].clip(v) for v in vs}) for k, vs in values.items()}
+        return product(self.best.candidate, clipped)
+
     def _try(self, values: dict[str, list[float]]) -> bool:
         """Race a grid against the best so far. Returns whether the gain was worth having."""
         old = self.best
-        clipped = {k: sorted({self.axes[k].clip(v) for v in vs}) for k, vs in values.items()}
-        self.best = best_of(self.engine.race([old.candidate, *product(old.candidate, clipped)]))
+        self.best = best_of(self.engine.race([old.candidate, *self._grid(values)]))
         return self.best is not old and not self.best.value - old.value < _WORTHWHILE * abs(
             old.value
         )
@@ -58,6 +61,15 @@ class Walk:
             return False
         return self._try({"epsilon": [share * error for share in (0.1, 0.35, 0.8)]})
 
+    def widen_tube(self) -> None:
+        """Offer sparser models: wider tubes, also with the smoother kernels that suit them."""
+        at, error = self.best.candidate.params, held_out_error(self.engine, self.best)
+        values = {"epsilon": [error * share for share in (0.6, 0.8, 1, 1.2, 1.45, 1.75, 2.1)]}
+        values["C"] = [at["C"], 4 * at["C"]]
+        if "gamma" in at:
+            values["gamma"] = [at["gamma"] / 2, at["gamma"]]
+        self.engine.evaluate(self._grid(values))
+
     def polish(self) -> Trial:
         """Solve the leaders tightly, until the best of all is one of them."""
         view = self.best.candidate.view
@@ -70,11 +82,13 @@ class Walk:
         return self.best
 
 
-def walk(engine: Engine, space: Space) -> Trial:
+def walk(engine: Engine, space: Space, sparse: bool) -> None:
     search = Walk(engine, space)
     search.climb(1, _MOST_MOVES)
     if search.fit_tube():
         search.climb(1, _MOST_MOVES)
     engine.level += 1
     search.climb(0.5, 1)
-    return search.polish()
+    if sparse:
+        search.widen_tube()
+    search.polish()

@@ -191,6 +191,21 @@ def _solve_working_set(
 
 
 @jit
+def work_slice(rows: int) -> float:
+    """Rows to visit between returns to Python: at most about 50 ms, for Ctrl-C."""
+    return min(2e8, 1e7 + 3e4 * rows)
+
+
+@jit_reduce
+def trustworthy(scale: float, beta: Floats, tol: float) -> bool:
+    """Whether the rounding in a float32 matrix is too small to matter at this tolerance."""
+    total = 0.0
+    for k in range(len(beta)):
+        total += beta[k] * beta[k]
+    return 1e-7 * scale * math.sqrt(total) < tol / 4
+
+
+@jit
 def subtract_rows(K: Singles, scale: float, rows: Array, amounts: Floats, r: Floats) -> int:
     """r -= scale·K[rows]ᵀ @ amounts. Returns how many amounts were not zero."""
     used = 0

@@ -7,16 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from svrtune import gram
-from svrtune.arrays import Floats, Ints, Singles
+from svrtune.arrays import Floats, Singles
 from svrtune.gram import Block, Points
 from svrtune.kernels import Kernel
 from svrtune.resources import Workers
 from svrtune.solver.newton import DenseSystem, newton
 from svrtune.solver.rules import converged
 from svrtune.solver.selection import LANES, select, survey
-from svrtune.solver.smo import MOST_ROWS, descend, subtract_rows
+from svrtune.solver.smo import MOST_ROWS, descend, subtract_rows, trustworthy, work_slice
 
-_SLICE = 2e8  # rows visited between returns to Python: about 50 ms, for Ctrl-C
 _NEWTON_STEPS = 3000
 _NEWTON_ROWS = 2560  # one factorisation then takes about 0.2 s
 _WHOLE_MATRIX_ROWS = 4096  # above this, one fit is faster on blocks of the matrix
@@ -61,15 +60,27 @@ def _square_side(memory: float, itemsize: int) -> int:
     return max(LANES, int(math.sqrt(memory / itemsize)) // LANES * LANES)
 
 
-def _working_space(rows: int, memory: float) -> Singles:
+def working_space(rows: int, memory: float) -> Singles:
     """This thread's room for a working set's block. Fresh pages would cost more than a warm fit."""
-    size = min(rows + -rows % LANES, _square_side(memory, 4), MOST_ROWS) ** 2
+    size = min(rows + -rows % LANES, _square_side(memory / 4, 4), MOST_ROWS) ** 2
     if size > 2**22:  # too large to keep
         return np.empty(size, np.float32)
-    if len(getattr(_scratch, "space", ())) < size:
-        _scratch.space = np.empty(size, np.float32)
+    if len(getattr(_scratch, "space", ())) <= size:
+        _scratch.space = np.empty(size + 1, np.float32)
     space: Singles = _scratch.space[:size]
     return space
+
+
+def residual(
+    kernel: Kernel, points: Points, y: Floats, beta: Floats, shared: Block | None, workers: Workers
+) -> Floats:
+    """y - Kβ, from the float32 matrix if it is given and otherwise in float64."""
+    if shared is None:
+        used = np.flatnonzero(beta)
+        return y - gram.weighted_sum(kernel, points, points[used], beta[used], workers)
+    r = y.copy()
+    subtract_rows(shared.values, shared.scale, np.arange(len(y), dtype=np.uint32), beta, r)
+    return r
 
 
 class _Run:
@@ -85,21 +96,15 @@ class _Run:
     def survey(self) -> tuple[float, float, int]:
         return survey(self.r, self.beta, self.problem.bound, self.problem.epsilon)
 
-    def fitted(self, rows: Ints, coef: Floats) -> Floats:
-        """K[:, rows] @ coef in float64."""
-        p, used = self.problem, np.flatnonzero(coef)
-        return gram.weighted_sum(
-            p.kernel, p.points, p.points[rows[used]], coef[used], self.limits.workers
-        )
-
     def refresh(self) -> None:
-        self.r = self.problem.y - self.fitted(np.arange(len(self.r)), self.beta)
+        p = self.problem
+        self.r = residual(p.kernel, p.points, p.y, self.beta, None, self.limits.workers)
 
     def smo(self, K: Block, r: Floats, beta: Floats, bound: Floats, tol: float) -> None:
         """Descend until the gap is `tol`, the budget is spent or Newton would be cheaper."""
         epsilon, start = self.problem.epsilon, self.iterations
-        space = _working_space(len(r), self.limits.memory / 4)
-        work = min(_SLICE, 1e7 + 3e4 * len(r))
+        space = working_space(len(r), self.limits.memory)
+        work = work_slice(len(r))
         while self.iterations < self.budget:
             self.limits.workers.check()
             left = self.budget - self.iterations
@@ -151,13 +156,9 @@ class _Run:
                 self.space = np.empty(min(len(rows) * 5 // 4, most) ** 2, np.float32)
             K = gram.block(p.kernel, points, self.limits.workers, self.space)
             self.smo(K, r, beta, bound, target)
-        self.r -= self.fitted(rows, beta - self.beta[rows])
-        self.beta[rows] = beta
-
-
-def _rounding_error(K: Block | None, beta: Floats) -> float:
-    """About the most that the float32 matrix can have put into a residual."""
-    return 0.0 if K is None else 1e-7 * K.scale * math.sqrt(beta @ beta)
+        change = np.zeros(n)
+        change[rows], self.beta[rows] = beta - self.beta[rows], beta
+        self.r = residual(p.kernel, p.points, self.r, change, None, self.limits.workers)
 
 
 def solve(
@@ -178,10 +179,7 @@ def solve(
     beta, r = start or (np.zeros(n), None)
     run = _Run(problem, limits, beta, problem.y.copy() if r is None else r)
     exact = r is None
-    if exact and start and shared is not None:
-        subtract_rows(shared.values, shared.scale, np.arange(n, dtype=np.uint32), beta, run.r)
-        exact = False
-    elif exact and start:
+    if exact and start:
         run.refresh()
     if shared is None and n <= min(_WHOLE_MATRIX_ROWS, _square_side(limits.memory / 2, 4)):
         shared = gram.block(problem.kernel, problem.points, limits.workers)
@@ -189,7 +187,9 @@ def solve(
     while True:
         gain, cost, _ = run.survey()
         finished = converged(gain, cost, tol) or run.iterations >= run.budget
-        if finished and (exact or (not verify and _rounding_error(shared, beta) < tol / 4)):
+        if finished and (
+            exact or (not verify and trustworthy(shared.scale if shared else 0.0, beta, tol))
+        ):
             break
         if not exact and (finished or run.use_newton or shared is None):
             run.refresh()

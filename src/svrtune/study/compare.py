@@ -1,0 +1,90 @@
+"""The paper's Table I, for any table."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import _safe_indexing
+
+from svrtune.cv.folds import shuffled_splits, units
+from svrtune.cv.sample import sample_of
+from svrtune.errors import InputError
+from svrtune.estimators import checks, options
+from svrtune.estimators.svrcv import SVRCV
+
+METHODS: dict[str, dict[str, Any]] = {
+    **{f"grid {n}x{n}": {"search": "grid", "grid_size": n} for n in (5, 10, 15, 20)},
+    **{
+        name: {"search": name} for name in ("nested", "heuristic", "sequential", "around_heuristic")
+    },
+}
+_LEAST_ROWS = 8
+
+
+def rmse(truth: Any, predicted: Any, weight: Any = None) -> float:
+    return math.sqrt(np.average((np.asarray(truth) - predicted) ** 2, weights=weight))
+
+
+def measure(model: SVRCV, X: Any, y: Any, **fit_params: Any) -> dict[str, Any]:
+    """Fit, and return what the table says of every method."""
+    start = time.perf_counter()
+    model.fit(X, y, **fit_params)
+    return {
+        "candidates": len(model.cv_results_["params"]),
+        "seconds": time.perf_counter() - start,
+        "cv_rmse": math.sqrt(-model.best_score_),
+        "support_vectors": len(model.support_),
+        **model.best_params_,
+    }
+
+
+def compare(
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    groups: Any = None,
+    *,
+    C: float | None = None,
+    cv: int = 5,
+    max_rows: int = 2000,
+    random_state: int = 0,
+    n_jobs: int | None = None,
+    memory_limit: float | str | None = None,
+) -> pd.DataFrame:
+    """Run each of the paper's searches and "auto" on the same rows, one result a row.
+
+    A quarter of the rows is held out for `test_rmse`; at most `max_rows` of the others are
+    searched. As in the paper, its methods hold C fixed: at `C`, or else at the rule of thumb.
+    "auto" is `SVRCV` with no settings.
+    """
+    matrix = checks.matrix(X)
+    y = checks.target(y, matrix.shape[0], SVRCV())
+    weight, codes = checks.weights(sample_weight, len(y)), options.group_codes(groups, len(y))
+    sample = sample_of(matrix, y, weight)
+    if len(sample) < _LEAST_ROWS:
+        raise InputError(f"compare needs at least {_LEAST_ROWS} different rows; got {len(sample)}")
+    seed = checks.whole("random_state", random_state, 0)
+    train, test = shuffled_splits(sample, units(sample, codes), 4, seed)[0]
+    train = np.random.default_rng(seed).permutation(train)[: checks.whole("max_rows", max_rows, 2)]
+    X_train, X_test = _safe_indexing(X, train), _safe_indexing(X, test)
+    extra = {"sample_weight": weight[train], "groups": None if codes is None else codes[train]}
+    shared: dict[str, Any] = {
+        "cv": cv,
+        "random_state": seed,
+        "n_jobs": n_jobs,
+        "memory_limit": memory_limit,
+    }
+    # Also a warm-up, so that no method's time includes loading the compiled code.
+    thumb = SVRCV(search="heuristic", C=C, **shared).fit(X_train, y[train], **extra)
+    models = {name: SVRCV(C=thumb.best_params_["C"], **m, **shared) for name, m in METHODS.items()}
+    rows = []
+    for name, model in {**models, "auto": SVRCV(**shared)}.items():
+        figures = measure(model, X_train, y[train], **extra)
+        error = rmse(y[test], model.predict(X_test), weight[test])
+        rows.append({"method": name, **figures, "test_rmse": error})
+    first = ["method", "candidates", "seconds", "cv_rmse", "test_rmse", "support_vectors"]
+    table = pd.DataFrame(rows).reindex(columns=[*first, "C", "epsilon", "gamma"])
+    table.attrs.update(train_rows=len(train), test_rows=len(test))
+    return table
