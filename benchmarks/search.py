@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import peers
 from common import geomean, parser, rmse, split, tables, timed
+from standins import standins
 
 from svrtune import SVRCV
 
@@ -29,9 +30,10 @@ def main():
     arguments.add_argument("--seeds", type=int, nargs="*", default=[0, 1, 2])
     arguments.add_argument("--skip", nargs="*", default=[], choices=list(METHODS)[2:])
     arguments.add_argument("--keep", type=Path, help="reuse the peers' figures from this file")
+    arguments.add_argument("--standins", action="store_true", help="generated tables instead")
     args = arguments.parse_args()
     methods = {name: method for name, method in METHODS.items() if name not in args.skip}
-    found = tables(args.data, args.tables)
+    found = standins() if args.standins else tables(args.data, args.tables)
     kept = json.loads(args.keep.read_text()) if args.keep and args.keep.exists() else {}
     warm = np.random.default_rng(0).normal(size=(60, 3))
     for method in methods.values():

@@ -59,3 +59,16 @@ def compact(X: Matrix) -> Matrix:
 def totals(labels: Ints, weights: Floats, size: int = 0) -> Floats:
     """The sum of the weights under each label."""
     return np.asarray(np.bincount(labels, weights, size), np.float64)
+
+
+def snapped(values: Matrix) -> Matrix:
+    """A copy rounded to about 8 digits.
+
+    A change of units alters the last bits of scaled data, and a search amplifies any difference
+    into another winner. Rounded, the data is the same, and so is the model.
+    """
+    values = values.copy()
+    bits = (values.data if is_sparse(values) else values).view(np.int64)
+    bits += 1 << 26
+    bits &= -(1 << 27)
+    return values

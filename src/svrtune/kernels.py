@@ -78,7 +78,7 @@ def decay(x: float) -> float:
 
 
 @jit
-def _squared_distance(dot: float, a2: float, b2: float) -> float:
+def squared_distance(dot: float, a2: float, b2: float) -> float:
     d2 = a2 + b2 - 2.0 * dot
     return d2 if d2 > SAME_POINT * (a2 + b2) else 0.0
 
@@ -91,13 +91,13 @@ def evaluate(
     n = len(row)
     if kind == RBF:
         for j in range(n):
-            row[j] = decay(gamma * _squared_distance(row[j], a2, b2[j]))
+            row[j] = decay(gamma * squared_distance(row[j], a2, b2[j]))
     elif kind <= EXPONENTIAL:
         stretch = 2.0 * gamma * (5.0 if kind == MATERN52 else 3.0 if kind == MATERN32 else 1.0)
         first = 0.0 if kind == EXPONENTIAL else 1.0
         second = 1.0 / 3.0 if kind == MATERN52 else 0.0
         for j in range(n):
-            s = min(math.sqrt(stretch * _squared_distance(row[j], a2, b2[j])), 80.0)
+            s = min(math.sqrt(stretch * squared_distance(row[j], a2, b2[j])), 80.0)
             row[j] = (1.0 + s * (first + s * second)) * decay(s)
     elif kind == POLY:
         for j in range(n):

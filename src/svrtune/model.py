@@ -86,6 +86,7 @@ class Tuned:
     name: str
     regressor: Regressor
     support: Ints  # rows of the table given to `fit`
+    relevance: Floats  # of each column
     results: dict[str, Any]  # one entry per candidate, laid out like GridSearchCV's
     best_index: int
     facts: dict[str, Any]  # plain values for the summary

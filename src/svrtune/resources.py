@@ -2,9 +2,11 @@
 
 import contextlib
 import functools
+import math
 import numbers
 import re
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
@@ -100,6 +102,10 @@ class _SerialBlas:
 _SERIAL_BLAS = _SerialBlas()
 
 
+class OutOfTime(Exception):
+    """The workers' deadline has passed."""
+
+
 @dataclass(frozen=True)
 class Workers:
     """Runs tasks on threads. The default runs them one by one in the caller."""
@@ -107,11 +113,17 @@ class Workers:
     count: int = 1
     pool: ThreadPoolExecutor | None = None
     stop: threading.Event = field(default_factory=threading.Event)
+    deadline: float = math.inf  # on the clock of time.perf_counter
 
     def check(self) -> None:
         """Long tasks call this often, so that Ctrl-C in the main thread ends them too."""
         if self.stop.is_set():
             raise CancelledError
+        if time.perf_counter() > self.deadline:
+            raise OutOfTime
+
+    def until(self, deadline: float) -> "Workers":
+        return replace(self, deadline=deadline)
 
     def alone(self) -> "Workers":
         """The workers to give to a task that is itself one of many."""
@@ -132,7 +144,8 @@ class Workers:
                     results[index] = task(items[index])
             except BaseException as error:
                 failures.append(error)
-                self.stop.set()
+                if not isinstance(error, OutOfTime):  # which each thread sees for itself
+                    self.stop.set()
 
         helpers = range(min(self.count, len(items)) - 1)
         futures = [self.pool.submit(drain) for _ in helpers] if self.pool else []

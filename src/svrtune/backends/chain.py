@@ -10,6 +10,7 @@ from svrtune.arrays import Floats, Ints, Singles
 from svrtune.gram import Block, Points
 from svrtune.jit import jit
 from svrtune.kernels import Kernel
+from svrtune.resources import Workers
 from svrtune.solver.rules import converged
 from svrtune.solver.selection import survey
 from svrtune.solver.smo import descend, trustworthy, work_slice
@@ -54,7 +55,10 @@ class Outcome:
 
 
 class Backend(Protocol):
-    def run(self, chains: Sequence[Chain]) -> list[list[Outcome]]: ...
+    def run(self, chains: Sequence[Chain], workers: Workers) -> list[list[Outcome]]: ...
+
+    def release(self) -> None:
+        """Give back the memory that was kept between batches."""
 
 
 @jit

@@ -20,12 +20,12 @@ Key = tuple[Data, Kernel]
 class ThreadBackend:
     """Half of the memory holds kernel matrices; the solves in progress share the rest."""
 
-    def __init__(self, memory: int, workers: Workers) -> None:
-        self.memory, self.workers = memory, workers
+    def __init__(self, memory: int) -> None:
+        self.memory = memory
         self._matrices: dict[Key, Block] = {}  # least recently used first
         self._products: tuple[Data, Floats] | None = None
 
-    def run(self, chains: Sequence[Chain]) -> list[list[Outcome]]:
+    def run(self, chains: Sequence[Chain], workers: Workers) -> list[list[Outcome]]:
         groups: dict[Key, list[int]] = {}
         for index, chain in enumerate(chains):
             groups.setdefault((chain.data, chain.kernel), []).append(index)
@@ -36,20 +36,25 @@ class ThreadBackend:
             for first in range(0, len(keys), room or len(keys)):
                 batch = keys[first : first + (room or len(keys))]
                 if room:
-                    self._build(batch, room)
+                    self._build(batch, room, workers)
                 indices = [index for key in batch for index in groups[key]]
                 # Narrow kernels and high C take longest, so they must not start last.
                 indices.sort(key=lambda i: -chains[i].kernel.gamma * max(chains[i].steps)[0])
-                outcomes = self._solve([chains[i] for i in indices], n, bool(room))
+                outcomes = self._solve([chains[i] for i in indices], n, bool(room), workers)
                 for index, outcome in zip(indices, outcomes, strict=True):
                     results[index] = outcome
         return results
 
-    def _solve(self, chains: list[Chain], n: int, shared: bool) -> list[list[Outcome]]:
+    def release(self) -> None:
+        self._matrices, self._products = {}, None
+
+    def _solve(
+        self, chains: list[Chain], n: int, shared: bool, workers: Workers
+    ) -> list[list[Outcome]]:
         # A solve's share must not depend on the number of threads, or its result would.
         share = min(self.memory // 4, max(32 * n * n, 2**20), 2**29 if shared else 2**31)
-        workers = self.workers.at_most((self.memory // 2 if shared else self.memory) // share)
-        inside = self.workers if len(chains) == 1 else self.workers.alone()
+        running = workers.at_most((self.memory // 2 if shared else self.memory) // share)
+        inside = workers if len(chains) == 1 else workers.alone()
 
         def task(chain: Chain) -> list[Outcome]:
             matrix = self._matrices[chain.data, chain.kernel] if shared else None
@@ -57,9 +62,9 @@ class ThreadBackend:
 
         if not shared:
             self._matrices.clear()
-        return workers.map(task, chains)
+        return running.map(task, chains)
 
-    def _build(self, keys: list[Key], room: int) -> None:
+    def _build(self, keys: list[Key], room: int, workers: Workers) -> None:
         n = len(keys[0][0].y)
         others = [k for k in self._matrices if k not in keys]
         for key in [k for k in others if len(k[0].y) != n]:
@@ -70,9 +75,7 @@ class ThreadBackend:
         spaces = [self._matrices.pop(key).values.ravel() for key in others[:excess]]
         for data, kernel in missing:
             space, products = spaces.pop() if spaces else None, self._dot_products(data)
-            self._matrices[data, kernel] = gram.block(
-                kernel, data.points, self.workers, space, products
-            )
+            self._matrices[data, kernel] = gram.block(kernel, data.points, workers, space, products)
         for key in keys:
             self._matrices[key] = self._matrices.pop(key)
 

@@ -37,6 +37,12 @@ def fit(
     grid_size: Annotated[int, typer.Option(help="Points per axis, for the named searches.")] = 5,
     levels: Annotated[int, typer.Option(help="Depth of nesting, for --search nested.")] = 2,
     scale: Annotated[bool, typer.Option(help="Scale the columns and the target.")] = True,
+    spectra: Annotated[
+        bool, typer.Option("--spectra", help="The columns are a spectrum, in order.")
+    ] = False,
+    time_limit: Annotated[
+        float | None, typer.Option(help="Seconds, after which to take the best so far.")
+    ] = None,
     cv: o.Folds = 5,
     scoring: Annotated[str | None, typer.Option(help="A scikit-learn score's name.")] = None,
     tol: Annotated[float, typer.Option(help="As a share of the target's deviation.")] = 1e-3,
@@ -69,6 +75,8 @@ def fit(
         grid_size=grid_size,
         levels=levels,
         scale=scale,
+        spectra=spectra,
+        time_limit=time_limit,
         cv=cv,
         scoring=scoring,
         tol=tol,

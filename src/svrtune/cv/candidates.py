@@ -2,14 +2,21 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-from svrtune.arrays import Floats
+from svrtune.arrays import Floats, Ints, snapped
 from svrtune.backends.chain import Data, Outcome
+from svrtune.cv.folds import Fold
+from svrtune.cv.sample import Sample
 from svrtune.cv.scoring import Score
+from svrtune.features.geometry import Geometry, geometry
+from svrtune.features.robust import moments
 from svrtune.features.scaling import Presentation, TargetScale
+from svrtune.gram import Points, centre_for
 from svrtune.kernels import Kernel
+from svrtune.model import Regressor, expansion_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +28,32 @@ class View:
     centre: Floats | None  # taken from the presented rows, to keep distances exact
     offset: float  # taken from the scaled target, likewise
     data: Data
+
+    @cached_property
+    def shape(self) -> Geometry:
+        return geometry(self.data.points, self.data.y, self.data.spread)
+
+    def regressor(self, kernel: Kernel, beta: Floats, intercept: float) -> tuple[Regressor, Ints]:
+        """The model that a solution describes, and its support rows in the sample."""
+        points, intercept = self.data.points, intercept + self.offset
+        expansion, support = expansion_of(kernel, points, self.centre, beta, intercept)
+        return Regressor(self.presentation, expansion, self.target), support
+
+
+def view_of(
+    sample: Sample,
+    folds: list[Fold],
+    presentation: Presentation,
+    target: TargetScale,
+    kernel: Kernel,
+) -> View:
+    Z, t = presentation(sample.X), target(sample.y)
+    if target != TargetScale():  # unscaled data is used exactly as given
+        Z, t = snapped(Z), snapped(t)
+    centre, (offset, spread) = centre_for(kernel, Z), moments(t, sample.weight)
+    train, test = [fold.train for fold in folds], [fold.test for fold in folds]
+    data = Data(Points.of(Z, centre), t - offset, spread, train, test)
+    return View(presentation, target, centre, offset, data)
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,22 @@
 """Evaluates candidates by cross-validation: the one path behind every search."""
 
 import math
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from svrtune.arrays import Floats, Ints
-from svrtune.backends.chain import Backend, Chain, Data, Outcome
-from svrtune.cv.candidates import Candidate, Trial, View, best_of
+from svrtune.backends.chain import Backend, Chain, Outcome
+from svrtune.cv.candidates import Candidate, Trial, View, best_of, view_of
 from svrtune.cv.folds import Fold
 from svrtune.cv.sample import Sample
 from svrtune.cv.scoring import Score, Scorer
-from svrtune.features.robust import moments
 from svrtune.features.scaling import Presentation, TargetScale
-from svrtune.gram import Points, centre_for
 from svrtune.kernels import Kernel
-from svrtune.model import Regressor, expansion_of
+from svrtune.model import Regressor
+from svrtune.resources import Workers
 from svrtune.solver.solve import default_budget
 
 # Tolerances, as shares of the held-out error. The tight one keeps losses within 1% of exact.
@@ -50,24 +50,28 @@ def _distance(a: Candidate, b: Candidate) -> float:
 
 class Engine:
     def __init__(
-        self, sample: Sample, folds: list[Fold], scorer: Scorer, backend: Backend, effort: Effort
+        self,
+        sample: Sample,
+        folds: list[Fold],
+        scorer: Scorer,
+        backend: Backend,
+        workers: Workers,
+        effort: Effort,
     ) -> None:
         self.sample, self.folds, self.scorer = sample, folds, scorer
-        self.backend, self.effort = backend, effort
+        self.backend, self.workers, self.effort = backend, workers, effort
+        self.seconds, self.fits = 0.0, 0
         self.level = 0  # strategies raise it as they close in
         self._trials: dict[tuple[object, ...], Trial] = {}
         self._starts: list[Trial] = []  # those that still hold their coefficients
 
     def view(self, presentation: Presentation, target: TargetScale, kernel: Kernel) -> View:
-        Z, t = presentation(self.sample.X), target(self.sample.y)
-        centre = centre_for(kernel, Z)
-        offset, spread = moments(t, self.sample.weight)
-        train, test = [f.train for f in self.folds], [f.test for f in self.folds]
-        data = Data(Points.of(Z, centre), t - offset, spread, train, test)
-        return View(presentation, target, centre, offset, data)
+        return view_of(self.sample, self.folds, presentation, target, kernel)
 
-    def trials(self, view: View | None = None) -> list[Trial]:
-        return [t for t in self._trials.values() if t.outcomes and view in (None, t.candidate.view)]
+    def trials(self, like: Candidate | None = None) -> list[Trial]:
+        """Those with a score; if `like` is given, only those on its view and kind of kernel."""
+        scored = [(key, trial) for key, trial in self._trials.items() if trial.scores]
+        return [trial for key, trial in scored if like is None or key[:2] == like.key[:2]]
 
     def evaluate(self, candidates: Iterable[Candidate], looseness: float = TIGHT) -> list[Trial]:
         """Score each candidate on all folds. What is already known is not solved again."""
@@ -104,16 +108,6 @@ class Engine:
         scaled = np.concatenate([trial.outcomes[k].predicted for k in range(folds)])
         return view.target.restore(scaled + view.offset)
 
-    def regressor(
-        self, candidate: Candidate, beta: Floats, intercept: float
-    ) -> tuple[Regressor, Ints]:
-        """The model that a solution describes, and its support rows in the user's table."""
-        view = candidate.view
-        expansion, support = expansion_of(
-            candidate.kernel, view.data.points, view.centre, beta, intercept + view.offset
-        )
-        return Regressor(view.presentation, expansion, view.target), self.sample.first[support]
-
     def _trial(self, candidate: Candidate) -> Trial:
         return self._trials.setdefault(candidate.key, Trial(candidate, self.level))
 
@@ -121,7 +115,9 @@ class Engine:
         def model(k: int) -> tuple[Regressor, Ints]:
             outcome = trial.outcomes[k]
             assert outcome.beta is not None
-            return self.regressor(trial.candidate, outcome.beta, outcome.intercept)
+            view, kernel = trial.candidate.view, trial.candidate.kernel
+            regressor, support = view.regressor(kernel, outcome.beta, outcome.intercept)
+            return regressor, self.sample.first[support]
 
         if folds not in trial.scores:
             trial.scores[folds] = self.scorer(self.predictions(trial, folds), folds, model)
@@ -134,11 +130,15 @@ class Engine:
                 groups.setdefault((trial.candidate.view, trial.candidate.kernel), []).append(trial)
         # Solutions wait in memory until their batch is scored, which limits its size.
         most = max(1, self.effort.memory // (8 * len(self.sample) * len(self.folds)))
+        # The deadline loses the batch in progress, so under one the batches are small.
+        size = min(
+            most, 256 if self.workers.deadline == math.inf else 1 + 10_000 // len(self.sample)
+        )
         batch: list[list[Trial]] = []
         for group in map(_snake, groups.values()):
-            for first in range(0, len(group), most):
-                path = group[first : first + most]
-                if batch and sum(map(len, batch)) + len(path) > min(most, 256):
+            for first in range(0, len(group), size):
+                path = group[first : first + size]
+                if batch and sum(map(len, batch)) + len(path) > size:
                     self._run(batch, folds, looseness, most)
                     batch = []
                 batch.append(path)
@@ -148,15 +148,19 @@ class Engine:
     def _run(self, paths: list[list[Trial]], folds: int, looseness: float, keep: int) -> None:
         jobs = [job for path in paths for job in self._chains(path, folds, looseness)]
         fresh = sum(not trial.outcomes for path in paths for trial in path)
-        results = self.backend.run([chain for chain, _ in jobs])
+        started = time.perf_counter()
+        results = self.backend.run([chain for chain, _ in jobs], self.workers)
+        self.seconds += time.perf_counter() - started
+        self.fits += sum(map(len, results))
         for (chain, trials), outcomes in zip(jobs, results, strict=True):
             for trial, outcome in zip(trials, outcomes, strict=True):
                 trial.outcomes[chain.fold], trial.looseness[chain.fold] = outcome, looseness
         finished = [trial for path in paths for trial in path]
         for trial in finished:
             trial.scores.clear()
+            score = self._score(trial, len(trial.outcomes))
             if len(trial.outcomes) == len(self.folds):
-                trial.complete, trial.value = True, self._score(trial, len(self.folds)).value
+                trial.complete, trial.value = True, score.value
         self._forget(finished, min(keep, 64))
         self.effort.report(fresh)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svrtune.arrays import Floats, Ints, totals
+from svrtune.arrays import Floats, Ints, snapped, totals
 from svrtune.cv.sample import Sample
 from svrtune.errors import InputError
 
@@ -29,7 +29,7 @@ def folds_of(sample: Sample, splits: Iterable[Split]) -> list[Fold]:
         train, test = (rows[sample.place[rows] >= 0] for rows in split)
         if len(train) and len(test):
             weights = [
-                totals(sample.place[rows], sample.row_weight[rows], len(sample))
+                snapped(totals(sample.place[rows], sample.row_weight[rows], len(sample)))
                 for rows in (train, test)
             ]
             held = np.flatnonzero(weights[1])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svrtune.arrays import Array, Floats, Ints, Matrix, dense, is_sparse, totals
+from svrtune.arrays import Array, Floats, Ints, Matrix, dense, is_sparse, snapped, totals
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,6 @@ def sample_of(X: Matrix, y: Floats, weight: Floats) -> Sample:
     place[used] = np.argsort(order)[inverse]
     row_weight = weight / weight.max()
     row_weight /= row_weight[used].mean()
-    summed = totals(place[used], row_weight[used])
+    summed = snapped(totals(place[used], row_weight[used]))
     inputs = np.unique(hashes[first], return_inverse=True)[1]
     return Sample(X[first], y[first], summed, inputs, first, place, row_weight)

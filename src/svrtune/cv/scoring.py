@@ -29,6 +29,11 @@ class Score:
     weights: Floats
     per_fold: Floats
 
+    @staticmethod
+    def pooled(parts: Floats, weights: Floats) -> "Score":
+        value = float(parts @ weights / weights.sum())
+        return Score(value, parts, weights, np.array([value]))
+
     def standard_error(self, other: "Score | None" = None) -> float:
         """Of the value, or of its difference from a score on the same folds."""
         parts = self.parts if other is None else self.parts - other.parts
@@ -56,6 +61,9 @@ class PooledError:
         self._totals = np.add.reduceat(self._weights, self._starts)
 
     def __call__(self, predicted: Floats, folds: int, models: FoldModels) -> Score:
+        return self.of(predicted, folds)
+
+    def of(self, predicted: Floats, folds: int | None = None) -> Score:
         """`predicted` holds the test rows of the first `folds` folds, one fold after another."""
         weights, totals = self._weights[: len(predicted)], self._totals[:folds]
         parts = -((self._truth[: len(predicted)] - predicted) ** 2)

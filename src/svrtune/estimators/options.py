@@ -50,6 +50,8 @@ def settings_of(p: Any) -> Settings:
     sizes = [grid_size if values is None else len(values) for values in given.values()]
     if p.search != "auto" and np.prod(sizes, dtype=float) > _MOST_CANDIDATES:
         raise InputError(f"the grid has over {_MOST_CANDIDATES:,} points; lower grid_size")
+    if p.spectra and (p.search != "auto" or not p.scale):
+        raise InputError('spectra=True needs search="auto" and scale=True')
     own_splits = not isinstance(p.cv, str) and (hasattr(p.cv, "split") or np.iterable(p.cv))
     return Settings(
         search=checks.choice("search", p.search, ("auto", *STRATEGIES)),
@@ -66,6 +68,10 @@ def settings_of(p: Any) -> Settings:
         tol=checks.number("tol", p.tol, 0, True),
         max_iter=checks.whole("max_iter", p.max_iter, -1),
         seed=_seed(p.random_state),
+        spectra=checks.flag("spectra", p.spectra),
+        time_limit=None
+        if p.time_limit is None
+        else checks.number("time_limit", p.time_limit, 0, True),
     )
 
 

@@ -1,7 +1,9 @@
 """An SVR that finds its own C, ε and kernel width."""
 
 import copy
+import math
 import os
+import time
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -47,6 +49,8 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     kernel : "auto" or a kernel's name. `degree` and `coef0` belong to "poly" and "sigmoid".
     grid_size, levels : points per axis and depth of nesting, for the named searches.
     scale : whether to scale X and y inside. False uses them as given.
+    spectra : the columns are a spectrum, in order; also try row normalisation and derivatives.
+    time_limit : seconds, after which the best model so far is returned.
     cv : a number of shuffled folds, a scikit-learn splitter, or a list of splits.
     scoring : a scikit-learn regression score or a callable. None is the negative mean squared
         error over all out-of-fold predictions.
@@ -58,6 +62,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     best_params_, best_score_, best_index_, cv_results_ : as in GridSearchCV. The score is a
         tuning score: being the best of many, it flatters the model.
+    feature_relevance_ : each column's share of the distance between rows, as the model sees it.
     support_, n_support_ : the rows that the model keeps, and their number.
     """
 
@@ -75,10 +80,12 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         grid_size: int = 5,
         levels: int = 2,
         scale: bool = True,
+        spectra: bool = False,
         cv: Any = 5,
         scoring: str | Callable[..., float] | None = None,
         tol: float = 1e-3,
         max_iter: int = -1,
+        time_limit: float | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
         memory_limit: float | str | None = None,
@@ -95,10 +102,12 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.grid_size = grid_size
         self.levels = levels
         self.scale = scale
+        self.spectra = spectra
         self.cv = cv
         self.scoring = scoring
         self.tol = tol
         self.max_iter = max_iter
+        self.time_limit = time_limit
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.memory_limit = memory_limit
@@ -111,6 +120,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search, then refit the winner on all rows. Rows of one group stay in one fold."""
+        started = time.perf_counter()
         settings, memory = options.settings_of(self), memory_bytes(self.memory_limit)
         labels, matrix = checks.column_labels(X), compact(checks.matrix(X))
         rows = matrix.shape[0]
@@ -122,8 +132,8 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         splits = options.splits_of(self.cv, X, y, groups, rows)
         task = Task(name, matrix, y, weight, source, options.group_codes(groups, rows), splits)
         with working(self.n_jobs) as workers, progress(self.verbose) as report:
-            machine = Machine(memory, workers, lambda room: ThreadBackend(room, workers), report)
-            tuned = tune(task, settings, machine)
+            machine = Machine(memory, workers, ThreadBackend, report)
+            tuned = tune(task, settings, machine, started + (settings.time_limit or math.inf))
         if not tuned.facts["converged"]:
             warn_unconverged(tuned.facts["iterations"])
         columns = [_plain(label) for label in labels or range(1, matrix.shape[1] + 1)]
@@ -138,6 +148,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.cv_results_, self.best_index_ = copy.deepcopy(tuned.results), tuned.best_index
         self.best_params_ = dict(tuned.results["params"][tuned.best_index])
         self.best_score_ = float(tuned.results["mean_test_score"][tuned.best_index])
+        self.feature_relevance_ = checks.frozen(tuned.relevance)
         self.support_ = checks.frozen(np.sort(tuned.support))
         self.n_support_ = checks.frozen(np.array([len(tuned.support)]))
         self.n_splits_, self.n_iter_ = tuned.facts["folds"], max(tuned.facts["iterations"], 1)

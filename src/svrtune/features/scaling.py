@@ -1,54 +1,86 @@
 """How columns and the target are presented to the solver."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svrtune.arrays import Floats, Matrix, is_sparse, shifted
-from svrtune.features.robust import column_moments, moments
+from svrtune.arrays import Floats, Matrix, dense, is_sparse, shifted
+from svrtune.features.robust import moments
+
+LARGEST_LOG = 700.0  # its exponential is still finite
+LEAST_DEVIATION = 1e-300  # keeps a flat spectrum at zero
+
+
+@dataclass(frozen=True)
+class Spectral:
+    """Each row to mean 0 and deviation 1 if `normalise`, then a filter slid along it."""
+
+    normalise: bool
+    taps: Floats
+
+    def __call__(self, X: Matrix) -> Floats:
+        rows = dense(X)
+        if self.normalise:
+            rows = rows - rows.mean(axis=1, keepdims=True)
+            rows /= rows.std(axis=1, keepdims=True) + LEAST_DEVIATION
+        width = rows.shape[1] - len(self.taps) + 1
+        return np.asarray(sum(tap * rows[:, k : k + width] for k, tap in enumerate(self.taps)))
 
 
 @dataclass(frozen=True)
 class Presentation:
-    """z = (x - centre)·factor, column by column."""
+    """z = ((x - centre)·factor + bend·asinh(x/knee)) @ rotation, after any spectral step.
+
+    asinh is a logarithm above the knee, and unlike one it takes zero and negative values.
+    """
 
     centre: Floats
     factor: Floats
+    bend: Floats | None = None
+    knee: Floats | None = None
+    rotation: Floats | None = None
+    spectral: Spectral | None = None
 
     def __call__(self, X: Matrix) -> Matrix:
+        X = X if self.spectral is None else self.spectral(X)
+        X = X if self.bend is None else dense(X)
         Z = shifted(X, self.centre)
         if is_sparse(Z):
             Z.data *= self.factor[Z.indices]
         else:
             Z *= self.factor
-        return Z
+        if self.bend is not None and self.knee is not None:
+            bent = np.flatnonzero(self.bend)
+            Z[:, bent] += self.bend[bent] * np.arcsinh(X[:, bent] / self.knee[bent])
+        return Z if self.rotation is None else Z @ self.rotation
+
+    def stretched(self, scales: Floats) -> "Presentation":
+        """With each output column multiplied by its scale."""
+        if self.rotation is not None:
+            return replace(self, rotation=self.rotation * scales)
+        bend = None if self.bend is None else self.bend * scales
+        return replace(self, factor=self.factor * scales, bend=bend)
 
 
 def as_given(columns: int) -> Presentation:
     return Presentation(np.zeros(columns), np.ones(columns))
 
 
-def standardised(X: Matrix, weight: Floats) -> Presentation:
-    """Every column to deviation 1. Constant columns are ignored from then on."""
-    median, mean, deviation = column_moments(X, weight)
-    factor = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 0)
-    # Mostly empty columns are not centred, so that sparse input stays sparse.
-    return Presentation(np.where(median == 0, 0, mean), factor)
-
-
 @dataclass(frozen=True)
 class TargetScale:
-    """t = (y - centre)/spread."""
+    """t = (y - centre)/spread, with log(y + lift) in the place of y if there is a `lift`."""
 
     centre: float = 0.0
     spread: float = 1.0
+    lift: float | None = None
 
     def __call__(self, y: Floats) -> Floats:
-        return (y - self.centre) / self.spread
+        return ((y if self.lift is None else np.log(y + self.lift)) - self.centre) / self.spread
 
     def restore(self, t: Floats) -> Floats:
-        return t * self.spread + self.centre
+        y = t * self.spread + self.centre
+        return y if self.lift is None else np.exp(np.minimum(y, LARGEST_LOG)) - self.lift
 
 
-def standardised_target(y: Floats, weight: Floats) -> TargetScale:
-    return TargetScale(*moments(y, weight))
+def standardised_target(y: Floats, weight: Floats, lift: float | None = None) -> TargetScale:
+    return TargetScale(*moments(TargetScale(lift=lift)(y), weight), lift)

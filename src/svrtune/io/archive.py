@@ -15,7 +15,7 @@ import numpy as np
 from svrtune import __version__
 from svrtune.arrays import is_sparse
 from svrtune.errors import InputError
-from svrtune.features.scaling import Presentation, TargetScale
+from svrtune.features.scaling import Presentation, Spectral, TargetScale
 from svrtune.io.files import PathLike, whole_file
 from svrtune.kernels import NAMES, Kernel
 from svrtune.model import Expansion, Model, Regressor, Tuned
@@ -25,7 +25,8 @@ MOST_BYTES = 2**33  # unpacked
 
 # The only types that a file can ask for.
 _RECORDS = {
-    c.__name__: c for c in (Model, Tuned, Regressor, Expansion, Kernel, Presentation, TargetScale)
+    c.__name__: c
+    for c in (Model, Tuned, Regressor, Expansion, Kernel, Presentation, Spectral, TargetScale)
 }
 
 

@@ -23,3 +23,5 @@ class Settings:
     tol: float
     max_iter: int
     seed: int
+    spectra: bool
+    time_limit: float | None

@@ -5,14 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svrtune.arrays import Floats, dense
+from svrtune.arrays import Floats
 from svrtune.cv.candidates import Candidate, View
-from svrtune.gram import Points
-from svrtune.kernels import DISTANCE_KERNELS, SAME_POINT, Kernel
+from svrtune.kernels import DISTANCE_KERNELS, Kernel
 from svrtune.search.settings import Given
-
-_PROBES, _NEIGHBOURS = 200, 2000  # rows from which distances are estimated
-_K = 3
 
 
 @dataclass(frozen=True)
@@ -55,37 +51,6 @@ class Space:
     axes: dict[str, Axis]
 
 
-@dataclass(frozen=True)
-class Geometry:
-    typical: float  # median squared distance between different rows
-    nearest: float  # median squared distance to the nearest different row
-    noise: float  # deviation of y about the mean of its neighbours
-    norm: float  # mean squared length of a row
-
-
-def geometry(points: Points, y: Floats, spread: float) -> Geometry:
-    n = len(points)
-    probes, others = (
-        np.unique(np.linspace(0, n - 1, size).astype(np.intp)) for size in (_PROBES, _NEIGHBOURS)
-    )
-    A, B = points[probes], points[others]
-    total = A.norms[:, None] + B.norms
-    d2 = total - 2 * dense(A.X @ B.X.T)
-    d2[d2 <= SAME_POINT * total] = 0
-    coarse = d2[:, :: max(1, len(others) // 100)]
-    apart = coarse[coarse > 0] if coarse.any() else d2[d2 > 0]
-    norm = float(np.mean(np.minimum(A.norms, 100 * np.median(A.norms) or np.inf))) or 1.0
-    if len(apart) == 0:
-        return Geometry(1.0, 1.0, spread, norm)
-    nearest = float(np.median(np.where(d2 > 0, d2, np.inf).min(axis=1)))
-    k = min(_K, len(others) - 1)
-    d2[probes[:, None] == others] = np.inf
-    neighbours = others[np.argpartition(d2, k - 1, axis=1)[:, :k]]
-    errors = np.minimum(np.abs(y[probes] - y[neighbours].mean(axis=1)), 3 * spread)
-    noise = math.sqrt(np.mean(errors**2) * k / (k + 1))
-    return Geometry(float(np.median(apart)), nearest, min(noise, spread), norm)
-
-
 def _axis(low: float, high: float, start: float, given: Given) -> Axis:
     if given is None:
         return Axis(low, high, min(max(start, low), high))
@@ -99,7 +64,7 @@ def _axis(low: float, high: float, start: float, given: Given) -> Axis:
 def space_for(view: View, kernel: Kernel, weight: Floats, given: dict[str, Given]) -> Space:
     """The rule of thumb is Cherkassky and Ma's (2004), with the width from the median distance."""
     data, n = view.data, len(weight)
-    shape = geometry(data.points, data.y, data.spread)
+    shape = view.shape
     C = data.spread / float(weight.mean()) / (shape.norm if kernel.is_linear else 1)
     epsilon = 3 * shape.noise * math.sqrt(math.log(max(n, 2)) / n)
     axes = {

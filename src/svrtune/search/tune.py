@@ -1,8 +1,9 @@
 """The whole procedure for one target: present the data, search, and refit the winner."""
 
 import math
+import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,17 +15,24 @@ from svrtune.cv.folds import Split, folds_of, shuffled_splits, units
 from svrtune.cv.sample import sample_of
 from svrtune.cv.scoring import FoldAverage, PooledError, Scorer, Source
 from svrtune.errors import InputError
-from svrtune.features.scaling import TargetScale, as_given, standardised, standardised_target
+from svrtune.features.presentations import column_shares, standardised
+from svrtune.features.scaling import Presentation, TargetScale, as_given, standardised_target
 from svrtune.kernels import Kernel
 from svrtune.model import Tuned
-from svrtune.resources import Workers
+from svrtune.resources import OutOfTime, Workers
+from svrtune.search.auto import leaders
+from svrtune.search.contest import Contest
+from svrtune.search.refit import refit
 from svrtune.search.results import results_table
 from svrtune.search.settings import Settings
 from svrtune.search.space import Space, space_for
 from svrtune.search.strategies import STRATEGIES
 from svrtune.search.walk import walk
-from svrtune.solver.solve import Limits, Problem, Solution, solve
-from svrtune.solver.warm import rescale
+from svrtune.solver.solve import Limits
+
+_FIRST_ROWS = 2000
+_TEST_ROWS = 3000
+_FALLBACK_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -46,79 +54,151 @@ class Machine:
     report: Callable[[int], None]
 
 
-def _engine(task: Task, settings: Settings, machine: Machine) -> Engine:
-    sample = sample_of(task.X, task.y, task.weight)
-    splits = task.splits or shuffled_splits(
-        sample, units(sample, task.groups), settings.folds, settings.seed
-    )
-    folds = folds_of(sample, splits)
-    scorer: Scorer = (
-        PooledError(sample, folds)
-        if settings.scoring is None
-        else FoldAverage(settings.scoring, sample, folds, task.source)
-    )
-    effort = Effort(settings.tol, settings.max_iter, machine.memory // 16, machine.report)
-    return Engine(sample, folds, scorer, machine.backend(machine.memory * 7 // 8), effort)
+@dataclass
+class _Stage:
+    """A search on some of the rows, and what it has settled so far."""
+
+    engine: Engine
+    like: Candidate | None = None  # its winner has this one's view and kind of kernel
+    words: dict[str, str] = field(default_factory=dict)
+
+    def trials(self) -> list[Trial]:
+        return self.engine.trials(self.like)
 
 
-def _plain_space(engine: Engine, settings: Settings) -> Space:
-    sample = engine.sample
-    name = "rbf" if settings.kernel == "auto" else settings.kernel
-    kernel = Kernel(name, 1.0, settings.coef0, settings.degree)
-    presentation, target = as_given(sample.X.shape[1]), TargetScale()
-    if settings.scale:
-        target = standardised_target(sample.y, sample.weight)
-        if name != "tanimoto":  # which is defined on the counts themselves
-            presentation = standardised(sample.X, sample.weight)
-    view = engine.view(presentation, target, kernel)
-    return space_for(view, kernel, sample.weight, settings.given)
+class _Tuning:
+    def __init__(self, task: Task, settings: Settings, machine: Machine, deadline: float) -> None:
+        self.task, self.settings, self.machine, self.deadline = task, settings, machine, deadline
+        self.sample = sample_of(task.X, task.y, task.weight)
+        self.units = units(self.sample, task.groups)
+        self.splits = task.splits or shuffled_splits(
+            self.sample, self.units, settings.folds, settings.seed
+        )
+        self.backend = machine.backend(machine.memory * 7 // 8)
+        self.stages: list[_Stage] = []
+
+    def engine(self, rows: int, workers: Workers, first: bool) -> Engine:
+        """An engine on `rows` of the distinct rows."""
+        task, settings, sample = self.task, self.settings, self.sample
+        if rows < len(sample):
+            rank = np.random.default_rng(settings.seed).permutation(len(sample))
+            sample = sample_of(task.X, task.y, task.weight * (rank[sample.place] < rows))
+            # C keeps its meaning only if weights keep their unit.
+            sample = replace(
+                sample,
+                weight=self.sample.weight[self.sample.place[sample.first]],
+                row_weight=self.sample.row_weight * (sample.place >= 0),
+            )
+        folds = folds_of(sample, self.splits)
+        if not first and task.splits is None:  # a large fold is test enough on its own
+            folds = folds[-math.ceil(_TEST_ROWS / len(folds[-1].test)) :]
+        scorer: Scorer = PooledError(sample, folds)
+        if settings.scoring is not None:
+            scorer = FoldAverage(settings.scoring, sample, folds, task.source)
+        effort = Effort(
+            settings.tol, settings.max_iter, self.machine.memory // 16, self.machine.report
+        )
+        return Engine(sample, folds, scorer, self.backend, workers, effort)
+
+    def space(
+        self, engine: Engine, presentation: Presentation, target: TargetScale, name: str
+    ) -> Space:
+        kernel = Kernel(name, 1.0, self.settings.coef0, self.settings.degree)
+        view = engine.view(presentation, target, kernel)
+        return space_for(view, kernel, engine.sample.weight, self.settings.given)
+
+    def named(self, rows: int, strategy: str, workers: Workers) -> None:
+        s, sample = self.settings, self.sample
+        name = "rbf" if s.kernel == "auto" else s.kernel
+        presentation, target = as_given(sample.X.shape[1]), TargetScale()
+        if s.scale:
+            target = standardised_target(sample.y, sample.weight)
+            if name != "tanimoto":  # which is defined on the counts themselves
+                presentation = standardised(sample.X, sample.weight)
+        engine = self.engine(rows, workers, first=True)
+        self.stages.append(_Stage(engine))
+
+        def evaluate(candidates: Iterable[Candidate], level: int) -> list[Trial]:
+            engine.level = level
+            return engine.evaluate(candidates)
+
+        STRATEGIES[strategy](self.space(engine, presentation, target, name), evaluate, s)
+
+    def auto(self) -> None:
+        """Choose on a few thousand rows, then follow the winner through ever more of them."""
+        n, sparse = len(self.sample), self.settings.select == "sparse"
+        rows = n if n <= 1.5 * _FIRST_ROWS else _FIRST_ROWS
+        engine = self.engine(rows, self.workers(), first=True)
+        for entry in leaders(Contest(engine, self.units[engine.sample.first], self.settings)):
+            self.stages.append(_Stage(engine, entry.trial.candidate, entry.option.words))
+        best = walk(engine, entry.space, sparse and rows == n).candidate
+        while rows < n:
+            rows = n if n <= 6 * rows else 4 * rows
+            engine, view = self.engine(rows, self.workers(), first=False), best.view
+            space = self.space(engine, view.presentation, view.target, best.kernel.name)
+            start = replace(best, view=space.start.view)
+            self.stages.append(_Stage(engine, start, entry.option.words))
+            moves = 3 if rows <= 6 * _FIRST_ROWS else 1
+            best = walk(engine, replace(space, start=start), sparse and rows == n, moves).candidate
+
+    def finished(self) -> list[_Stage]:
+        return [stage for stage in self.stages if any(t.complete for t in stage.trials())]
+
+    def refit_seconds(self) -> float:
+        """A guess, from the time of the fits so far."""
+        if not (done := self.finished()):
+            return 0.0
+        engine = done[-1].engine
+        growth: float = (len(self.sample) / len(engine.sample)) ** 1.8
+        return 4 * engine.seconds / engine.fits * growth
+
+    def workers(self) -> Workers:
+        """Workers that stop searching in time for the refit, if there can be one."""
+        left, needed = self.deadline - time.perf_counter(), self.refit_seconds()
+        if left == math.inf:
+            return self.machine.workers
+        return self.machine.workers.until(
+            self.deadline - max(0.1 * left, needed if needed < left else 0)
+        )
+
+    def search(self) -> bool:
+        """Returns whether the search ran to its end."""
+        if self.deadline < math.inf:  # something to return, however short the time
+            self.named(_FALLBACK_ROWS, "heuristic", self.machine.workers)
+        try:
+            if self.settings.search == "auto":
+                self.auto()
+            else:
+                self.named(len(self.sample), self.settings.search, self.workers())
+        except OutOfTime:
+            return False
+        return True
 
 
-def _search(engine: Engine, settings: Settings) -> Trial:
-    space = _plain_space(engine, settings)
-    sparse = settings.select == "sparse"
-
-    def evaluate(candidates: Iterable[Candidate], level: int) -> list[Trial]:
-        engine.level = level
-        return engine.evaluate(candidates)
-
-    if settings.search == "auto":
-        walk(engine, space, sparse)
-    else:
-        STRATEGIES[settings.search](space, evaluate, settings)
-    return (sparsest_of if sparse else best_of)(engine.trials())
-
-
-def _refit(engine: Engine, best: Trial, settings: Settings, machine: Machine) -> Solution:
-    winner, data = best.candidate, best.candidate.view.data
-    bound = winner.C * engine.sample.weight
-    problem = Problem(winner.kernel, data.points, data.y, bound, winner.epsilon)
-    last = len(engine.folds) - 1
-    start, beta = None, best.outcomes[last].beta
-    if beta is not None:
-        start = beta.copy(), None
-        rescale(start[0], winner.C * data.train[last], bound, 1.0)
-    limits = Limits(machine.memory * 7 // 8, machine.workers, settings.max_iter)
-    return solve(problem, settings.tol * data.spread, limits, start)
-
-
-def tune(task: Task, settings: Settings, machine: Machine) -> Tuned:
-    engine = _engine(task, settings, machine)
-    best = _search(engine, settings)
+def tune(task: Task, settings: Settings, machine: Machine, deadline: float = math.inf) -> Tuned:
+    """`deadline` is on the clock of time.perf_counter."""
+    tuning = _Tuning(task, settings, machine, deadline)
+    complete = tuning.search()
+    stage = tuning.finished()[-1]
+    engine, trials = stage.engine, stage.trials()
+    best = (sparsest_of if settings.select == "sparse" else best_of)(trials)
     if math.isnan(best.value):
         raise InputError(f"scoring={engine.scorer.name!r} is undefined for every candidate")
-    engine.backend = machine.backend(0)  # its kernel matrices make room for the refit's
-    solution = _refit(engine, best, settings, machine)
-    regressor, support = engine.regressor(best.candidate, solution.beta, solution.intercept)
-    trials = engine.trials(best.candidate.view)
-    facts = {
-        "rows": int(np.count_nonzero(task.weight)),
+    tuning.backend.release()
+    last = deadline + 0.08 * (settings.time_limit or 0)  # a little late beats a fold's model
+    limits = Limits(machine.memory * 7 // 8, machine.workers.until(last), settings.max_iter)
+    regressor, support, facts = refit(tuning.sample, engine, best, settings.tol, limits)
+    facts |= {
         "folds": len(engine.folds),
+        "searched_rows": int(np.count_nonzero(engine.sample.place >= 0)),
         "scoring": engine.scorer.name,
         "capped": engine.scorer.capped,
-        "converged": solution.converged,
-        "iterations": solution.iterations,
-        "spread": standardised_target(engine.sample.y, engine.sample.weight).spread,
+        "choices": stage.words,
+        "timed_out": not complete,
     }
-    results = results_table(trials, len(engine.folds), with_kernel=False)
-    return Tuned(task.name, regressor, support, results, trials.index(best), facts)
+    results = results_table(trials, len(engine.folds), settings.search == settings.kernel == "auto")
+    step = max(1, len(engine.sample) // 2000)
+    relevance = column_shares(
+        regressor.presentation, engine.sample.X[::step], engine.sample.weight[::step]
+    )
+    return Tuned(task.name, regressor, support, relevance, results, trials.index(best), facts)

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from svrtune.cv.candidates import Candidate, Trial, best_of
-from svrtune.cv.engine import Engine
-from svrtune.search.space import Axis, Space
+from svrtune.cv.engine import LOOSE, Engine
+from svrtune.search.space import Space
 from svrtune.search.strategies import product
 
 _STEPS = {"C": 4.0, "gamma": 3.0}  # ratios between neighbours on the outer grid
@@ -16,9 +16,15 @@ _MOST_MOVES = 12
 _WORTHWHILE = 0.003  # a share of the score: smaller gains do not pay for another grid
 
 
-def _widened(name: str, axis: Axis) -> Axis:
-    down, up = (1, 1) if axis.listed else _REACH[name]
-    return replace(axis, low=axis.low / down, high=axis.high * up)
+def widened(space: Space) -> Space:
+    """The ranges that a walk may reach. The user's own are not widened."""
+    axes = {
+        name: axis
+        if axis.listed
+        else replace(axis, low=axis.low / _REACH[name][0], high=axis.high * _REACH[name][1])
+        for name, axis in space.axes.items()
+    }
+    return replace(space, axes=axes)
 
 
 def held_out_error(engine: Engine, trial: Trial) -> float:
@@ -31,8 +37,8 @@ def held_out_error(engine: Engine, trial: Trial) -> float:
 class Walk:
     def __init__(self, engine: Engine, space: Space) -> None:
         self.engine = engine
-        self.axes = {name: _widened(name, axis) for name, axis in space.axes.items()}
-        self.best = engine.race([space.start])[0]
+        self.axes = widened(space).axes
+        self.best = engine.evaluate([space.start], LOOSE)[0]
 
     def _grid(self, values: dict[str, list[float]]) -> list[Candidate]:
         clipped = {k: sorted({self.axes[k].clip(v) for v in vs}) for k, vs in values.items()}
@@ -59,7 +65,7 @@ class Walk:
         error = held_out_error(self.engine, self.best)
         if not math.isfinite(error):
             return False
-        return self._try({"epsilon": [share * error for share in (0.1, 0.35, 0.8)]})
+        return self._try({"epsilon": [share * error for share in (0.25, 0.5, 0.85)]})
 
     def widen_tube(self) -> None:
         """Offer sparser models: wider tubes, also with the smoother kernels that suit them."""
@@ -72,23 +78,24 @@ class Walk:
 
     def polish(self) -> Trial:
         """Solve the leaders tightly, until the best of all is one of them."""
-        view = self.best.candidate.view
         polished: set[int] = set()
         while id(self.best) not in polished:
-            leaders = sorted(self.engine.trials(view), key=lambda t: t.merit, reverse=True)[:2]
+            leaders = sorted(
+                self.engine.trials(self.best.candidate), key=lambda t: t.merit, reverse=True
+            )[:2]
             self.engine.evaluate(t.candidate for t in leaders if t.complete)
             polished.update(map(id, leaders))
-            self.best = best_of(self.engine.trials(view))
+            self.best = best_of(self.engine.trials(self.best.candidate))
         return self.best
 
 
-def walk(engine: Engine, space: Space, sparse: bool) -> None:
+def walk(engine: Engine, space: Space, sparse: bool, moves: int = _MOST_MOVES) -> Trial:
     search = Walk(engine, space)
-    search.climb(1, _MOST_MOVES)
+    search.climb(1, moves)
     if search.fit_tube():
-        search.climb(1, _MOST_MOVES)
+        search.climb(1, moves - 1)
     engine.level += 1
-    search.climb(0.5, 1)
+    search.climb(0.5, min(1, moves - 1))
     if sparse:
         search.widen_tube()
-    search.polish()
+    return search.polish()

@@ -16,6 +16,7 @@ import numpy as np
 
 from svrtune.arrays import Floats, Ints
 from svrtune.jit import jit, jit_reduce
+from svrtune.lapack import cholesky_solve
 from svrtune.solver.selection import survey
 
 _INNER_STEPS = 40
@@ -29,18 +30,7 @@ class System(Protocol):
     def times(self, v: Floats) -> Floats: ...
 
     def solve(self, free: Ints, ridge: float, right: Floats) -> Floats:
-        """(K[free, free] + ridge·I)⁻¹ @ right. Raises LinAlgError if that is not definite."""
-
-
-def cholesky_solve(matrix: Floats, ridge: float, right: Floats) -> Floats:
-    """(matrix + ridge·I)⁻¹ @ right, overwriting the symmetric `matrix`."""
-    from scipy.linalg.lapack import dposv
-
-    matrix.flat[:: len(matrix) + 1] += ridge
-    _, solution, info = dposv(matrix.T, right, lower=1, overwrite_a=1)
-    if info != 0:
-        raise np.linalg.LinAlgError("the kernel matrix is not positive definite")
-    return np.asarray(solution)
+        """(K[free, free] + ridge·I)⁻¹ times each row of `right`, or a LinAlgError."""
 
 
 class DenseSystem:
@@ -51,7 +41,7 @@ class DenseSystem:
         return self.K @ v
 
     def solve(self, free: Ints, ridge: float, right: Floats) -> Floats:
-        return cholesky_solve(self.K[free][:, free], ridge, right)
+        return cholesky_solve(self.K[np.ix_(free, free)], ridge, right)[0]
 
 
 @jit
@@ -125,8 +115,8 @@ def _proximal_step(
         target[free] = w[free]
         Kd, db = system.times(target - w), 0.0
         if len(free):
-            right = np.column_stack([(p - w)[free] / sigma - Kd[free], np.ones(len(free))])
-            base, per_intercept = system.solve(free, 1 / sigma, right).T
+            right = np.array([(p - w)[free] / sigma - Kd[free], np.ones(len(free))])
+            base, per_intercept = system.solve(free, 1 / sigma, right)
             db = float((base.sum() + target.sum() - total) / per_intercept.sum())
             target[free] += base - db * per_intercept
             Kd = system.times(target - w)

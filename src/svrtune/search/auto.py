@@ -1,0 +1,108 @@
+"""What "auto" chooses before its nested grids: the columns' form, the target's, and the kernel."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from svrtune.arrays import is_sparse
+from svrtune.errors import InputError
+from svrtune.features import presentations as forms
+from svrtune.features.scaling import Presentation, TargetScale, as_given, standardised_target
+from svrtune.kernels import Kernel
+from svrtune.search.contest import LEAST_ROWS, Contest, Entry, Option, beats, winner
+from svrtune.search.scales import Scales
+
+MOST_SCALES = 2000
+KERNELS = ("matern32", "rbf", "exponential", "linear", "tanimoto")  # the first is the plain choice
+
+
+def _presentations(contest: Contest, plain: Option, log: Presentation | None) -> list[Option]:
+    X, weight, own = contest.sample.X, contest.sample.weight, plain.presentation
+    found = [] if log is None else [("skewed ones on a log-like scale", log)]
+    if forms.could_share_a_scale(own) or contest.settings.spectra:
+        found.append(("on one shared scale", forms.shared_scale(own)))
+    if contest.settings.spectra:
+        found += forms.spectral_forms(X, weight)
+    bases = [("", own), *((f"{words}, ", p) for words, p in found if p.spectral is not None)]
+    for words, base in bases:
+        if (turned := forms.decorrelated(X, base)) is not None:
+            found.append((f"{words}as principal components", turned))
+    return [replace(plain, presentation=p).but("columns", words) for words, p in found]
+
+
+def _with_scales(contest: Contest, entries: list[Entry], log: Presentation | None) -> Entry | None:
+    plain, columns = entries[0], np.count_nonzero(entries[0].option.presentation.factor)
+    possible = plain.option.near is not None and not is_sparse(contest.sample.X)
+    if not possible or not 1 < columns <= MOST_SCALES or min(map(len, contest.halves)) < 5:
+        return None
+    learnt = [Scales(contest, plain, log)]
+    turned = [e for e in entries if e.option.presentation.rotation is not None]
+    if (
+        turned
+        and (best := max(turned, key=lambda e: e.score.value)).score.value > plain.score.value
+    ):
+        learnt.append(Scales(contest, best, None))
+    scales = max(learnt, key=lambda each: each.score.value)
+    clear = beats(scales.score, plain.score) and beats(scales.score, winner(entries).score, 0)
+    return scales.from_all_rows() if clear else None
+
+
+def log_targets(contest: Contest, option: Option) -> list[Option]:
+    y, weight = contest.sample.y, contest.sample.weight
+    if not forms.is_skewed(y):
+        return []
+    mean = standardised_target(y, weight).centre
+    # A lift keeps values near zero from ruling the fit, and a large one makes a gentler curve.
+    lifts = (0.0 if y.min() > 0.05 * mean else 0.05 * mean, 0.7 * mean)
+    option = option.but("target", "on a log scale")
+    return [replace(option, target=standardised_target(y, weight, lift)) for lift in lifts]
+
+
+def _kernels(contest: Contest, option: Option) -> Iterator[Option]:
+    X = contest.sample.X
+    for name in KERNELS[1:]:
+        if not Kernel(name).has_width and contest.settings.given["gamma"] is not None:
+            continue  # a gamma that the user gave must be used
+        if name != "tanimoto":
+            yield replace(option, kernel=name)
+        elif (binary := forms.binary_columns(X)).all(where=~forms.constant_columns(X)):
+            words = {k: v for k, v in option.words.items() if k == "target"}
+            bits = as_given(X.shape[1]).stretched(
+                (binary & ~forms.constant_columns(X)).astype(float)
+            )
+            yield Option(bits, option.target, name, {**words, "columns": "as given"})
+
+
+def leaders(contest: Contest) -> Iterator[Entry]:
+    """The best entry after each choice. Any of them is a usable model, and the last is the best."""
+    s, X, y, weight = contest.settings, contest.sample.X, contest.sample.y, contest.sample.weight
+    if s.spectra and X.shape[1] < forms.LEAST_CHANNELS:
+        raise InputError(f"spectra needs at least {forms.LEAST_CHANNELS} columns; got {X.shape[1]}")
+    kernel = KERNELS[0] if s.kernel == "auto" else s.kernel
+    own, words = as_given(X.shape[1]), "as given"
+    if s.scale and kernel != "tanimoto":
+        own, words = forms.own_scales(X, weight), "each on its own scale"
+    target = standardised_target(y, weight) if s.scale else TargetScale()
+    (leader,) = contest.enter([Option(own, target, kernel, {"columns": words})])
+    yield leader
+    if len(y) < LEAST_ROWS:
+        return
+    power_law: list[Option] = []
+    if s.scale and Kernel(kernel).ignores_offset:
+        log = forms.logged(X, weight, own)
+        entries = [leader, *contest.enter(_presentations(contest, leader.option, log))]
+        yield (leader := winner(entries))
+        yield (leader := _with_scales(contest, entries, log) or leader)
+        if (
+            log is not None and leader is not entries[1]
+        ):  # logarithms on both sides may win together
+            power_law = log_targets(contest, entries[1].option)[:1]
+    if s.scale:
+        yield (
+            leader := winner(
+                [leader, *contest.enter(log_targets(contest, leader.option) + power_law)]
+            )
+        )
+    if s.kernel == "auto":
+        yield winner([leader, *contest.enter(list(_kernels(contest, leader.option)))])

@@ -1,0 +1,136 @@
+import time
+
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+from scipy.signal import savgol_filter
+from sklearn.datasets import make_friedman1
+
+from svrtune import SVRCV
+from svrtune.features import presentations as forms
+from svrtune.search.process import Process, Proposal
+
+
+def error_ratio(X, y, model, rows):
+    """The model's test RMSE over that of the plain nested search."""
+    ours, plain = (
+        np.std(y[rows:] - m.fit(X[:rows], y[:rows]).predict(X[rows:]))
+        for m in (model, SVRCV(search="nested"))
+    )
+    return ours / plain
+
+
+def choices(model):
+    return model.model_.targets[0].facts["choices"]
+
+
+def test_junk_columns_cost_almost_nothing():
+    X, y = make_friedman1(1400, 25, noise=1, random_state=0)
+    clean, junk = SVRCV().fit(X[:400, :5], y[:400]), SVRCV().fit(X[:400], y[:400])
+    assert junk.score(X[400:], y[400:]) > clean.score(X[400:, :5], y[400:]) - 0.015
+    assert set(np.argsort(junk.feature_relevance_)[-5:]) == set(range(5))
+    assert junk.feature_relevance_.sum() == pytest.approx(1)
+    assert "learnt scale" in junk.summary()
+
+
+def test_scales_are_seldom_taken_from_noise():
+    noise = np.random.default_rng(0).normal(size=(10, 80, 21))
+    assert sum("scales" in choices(SVRCV().fit(t[:, 1:], t[:, 0])) for t in noise) <= 2
+
+
+def test_a_power_law_is_taken_in_logarithms():
+    r = np.random.default_rng(0)
+    X = r.lognormal(0, 1, size=(900, 2))
+    y = X[:, 0] ** 0.7 / X[:, 1] ** 0.5 * r.lognormal(0, 0.05, 900)
+    model = SVRCV()
+    assert error_ratio(X, y, model, 200) < 0.6
+    assert "log" in choices(model)["columns"]
+    assert "log" in choices(model)["target"]
+    assert np.isfinite(model.predict([[-5.0, 0.0]])).all()
+    assert 0.03 < (-model.best_score_) ** 0.5 / y[:200].mean() < 0.4  # in the user's units
+
+
+def test_a_rough_function_gets_a_rough_kernel():
+    r = np.random.default_rng(0)
+    x, y = np.linspace(0, 1, 500)[:, None], r.normal(size=500).cumsum()
+    assert SVRCV().fit(x, y).best_params_["kernel"] == "exponential"
+    assert SVRCV(kernel="rbf").fit(x, y).model_.targets[0].regressor.expansion.kernel.name == "rbf"
+
+
+def test_tanimoto_is_offered_for_bits():
+    r = np.random.default_rng(0)
+    X = 1.0 * (r.random((300, 60)) < r.uniform(0.03, 0.6, (300, 1)))
+    y = X[:, :30].sum(axis=1) / np.maximum(X.sum(axis=1), 1) + (X.sum(axis=1) == 0)
+    assert SVRCV().fit(X, y).best_params_["kernel"] == "tanimoto"
+
+
+def test_rare_ones_are_not_blown_up():
+    X = np.column_stack([np.arange(500) < 2, np.arange(500) < 250, np.arange(500)]) * 1.0
+    assert list(np.ptp(forms.own_scales(X, np.ones(500))(X), axis=0)[:2]) == [2, 2]
+
+
+@pytest.fixture
+def spectra():
+    r = np.random.default_rng(0)
+    at, y = np.linspace(0, 1, 80), r.random(400)
+    peaks = np.exp(-(((at - np.array([[0.3], [0.4], [0.7]])) / 0.08) ** 2))
+    X = np.column_stack([y, r.random(400), np.ones(400)]) @ peaks
+    return X * r.lognormal(0, 0.6, (400, 1)) + r.normal(0, 3, (400, 1)) + r.normal(
+        0, 1e-3, X.shape
+    ), y
+
+
+def test_spectra_remove_gain_and_baseline(spectra):
+    model = SVRCV(spectra=True)
+    assert error_ratio(*spectra, model, 80) < 0.3
+    assert "normalised rows" in model.summary()
+
+
+def test_derivatives_are_savitzky_golay(spectra):
+    X = spectra[0]
+    step = dict(forms.spectral_forms(X, np.ones(400)))["second derivative"].spectral
+    np.testing.assert_allclose(step(X), savgol_filter(X, 5, 2, deriv=2)[:, 2:-2], atol=1e-12)
+
+
+def test_what_the_user_fixes_stays_fixed(data):
+    fixed = {"C": 7.0, "epsilon": 0.05, "gamma": 0.3}
+    assert SVRCV(**fixed).fit(*data).best_params_.items() >= fixed.items()
+    assert choices(SVRCV(scale=False).fit(*data)) == {"columns": "as given"}
+    assert choices(SVRCV(search="nested").fit(*data)) == {}
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "matern32", "exponential"])
+def test_the_likelihoods_gradient(monkeypatch, kernel):
+    r = np.random.default_rng(0)
+    Z, checked = r.normal(size=(40, 3)), []
+
+    def compare(self, objective, start, bounds, steps):
+        theta = start + 0.1 * r.normal(size=len(start))
+        expected = approx_fprime(theta, lambda t: objective(t)[0], 1e-5)
+        np.testing.assert_allclose(objective(theta)[1], expected, rtol=2e-3, atol=2e-3)
+        checked.append(len(theta))
+        return start
+
+    monkeypatch.setattr(Process, "_minimise", compare)
+    process = Process(np.sin(Z[:, 0]), r.uniform(0.5, 2, 40), [np.arange(40)], kernel, lambda: None)
+    process.one_width(Z, 6.0)
+    process.many_widths(Z, np.column_stack([Z[:, :2], np.exp(Z[:, 2])]), Proposal(0.2, 0.1, 0.1), 1)
+    assert checked == [2, 6]
+
+
+def test_a_large_table_is_searched_in_stages():
+    X, y = make_friedman1(5000, 6, noise=1, random_state=0)
+    model = SVRCV().fit(X[:4000], y[:4000])
+    assert model.model_.targets[0].facts["rows"] == 4000
+    assert np.std(y[4000:] - model.predict(X[4000:])) < 1.07
+
+
+@pytest.mark.parametrize("search", ["auto", "nested"])
+def test_a_time_limit_returns_the_best_so_far(monkeypatch, search):
+    ticks = iter(range(10**9))
+    monkeypatch.setattr(time, "perf_counter", lambda: next(ticks) / 1000)  # a tick for each look
+    X, y = make_friedman1(3500, 6, noise=1, random_state=0)
+    model = SVRCV(search=search, time_limit=0.3, n_jobs=1).fit(X, y)
+    assert time.perf_counter() < 0.36
+    assert "time limit" in model.summary()
+    assert model.score(X, y) > 0.7
