@@ -1,4 +1,6 @@
+import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -13,6 +15,7 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+matplotlib.use("agg")
 
 
 @pytest.fixture
@@ -35,3 +38,28 @@ def cli(capsys, tmp_path, monkeypatch):
         return call.err if fails else out
 
     return call
+
+
+@pytest.fixture
+def mixed():
+    r, n = np.random.default_rng(0), 300
+    X = pd.DataFrame(
+        {
+            "size": r.lognormal(0, 0.8, n).round(2),
+            "colour": r.choice(["red", "green", "blue"], n),
+            "flag": r.random(n) < 0.5,
+            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(r.integers(0, 1000, n), "D"),
+            "row": np.arange(n),
+            "code": [f"K{k * 7919 % 1000}" for k in range(n)],
+            "plant": "north",
+            "remark": np.where(r.random(n) < 0.1, "the pump was changed that day", None),
+        }
+    )
+    y = (
+        np.log(X["size"])
+        + 2 * (X["colour"] == "red")
+        + X["flag"]
+        + 2 * np.sin(X["day"].dt.day_of_year / 58.1)
+    )
+    X.loc[::25, "size"] = np.nan
+    return X, (y + 0.1 * r.normal(size=n)).rename("y")

@@ -15,7 +15,7 @@ LAYERS = [
     "backends",
     "solver",
     "model",
-    "features",
+    "features table",
     "gram lapack",
     "kernels",
     "resources progress",

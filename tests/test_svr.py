@@ -158,7 +158,9 @@ class TestBothEstimators:
         with pytest.raises(ValueError, match="masked value at row 5, column 2"):
             cls().fit(np.ma.masked_equal(X, X[5, 2]), y)
         X[7, 1] = np.inf
-        with pytest.raises(ValueError, match=r"infinity.*row 7|row 7.*infinity"):
+        with pytest.raises(
+            ValueError, match=r"infinity at row 7, column 'b'|'b'.*row 7 is infinity"
+        ):
             cls().fit(pd.DataFrame(X, columns=list("abc")), y)
         with pytest.raises(ValueError, match="infinity at row 7, column 1"):
             cls().fit(sp.csr_array(X), y)

@@ -18,6 +18,8 @@ from svrtune.jit import jit
 NAMES = ("rbf", "matern52", "matern32", "exponential", "linear", "poly", "sigmoid", "tanimoto")
 RBF, MATERN52, MATERN32, EXPONENTIAL, LINEAR, POLY, SIGMOID, TANIMOTO = range(len(NAMES))
 DISTANCE_KERNELS = NAMES[:LINEAR]
+# (a, b, c) in (1 + b·s + c·s²)·exp(-s), where s² = a·gamma·d², for the three after rbf.
+MATERN = ((10.0, 1.0, 1 / 3), (6.0, 1.0, 0.0), (2.0, 0.0, 0.0))
 
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
 _TAYLOR = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
@@ -93,11 +95,9 @@ def evaluate(
         for j in range(n):
             row[j] = decay(gamma * squared_distance(row[j], a2, b2[j]))
     elif kind <= EXPONENTIAL:
-        stretch = 2.0 * gamma * (5.0 if kind == MATERN52 else 3.0 if kind == MATERN32 else 1.0)
-        first = 0.0 if kind == EXPONENTIAL else 1.0
-        second = 1.0 / 3.0 if kind == MATERN52 else 0.0
+        stretch, first, second = MATERN[kind - 1]
         for j in range(n):
-            s = min(math.sqrt(stretch * squared_distance(row[j], a2, b2[j])), 80.0)
+            s = min(math.sqrt(stretch * gamma * squared_distance(row[j], a2, b2[j])), 80.0)
             row[j] = (1.0 + s * (first + s * second)) * decay(s)
     elif kind == POLY:
         for j in range(n):

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from svrtune import gram
-from svrtune.arrays import Floats, Ints, Matrix, is_sparse, shifted, stored_like
+from svrtune.arrays import Floats, Ints, Matrix, is_sparse, shifted, stored_like, totals
 from svrtune.features.scaling import Presentation, TargetScale
 from svrtune.gram import Points
 from svrtune.kernels import Kernel
 from svrtune.resources import Workers, working
+from svrtune.table.schema import Schema
 
 _PARALLEL_VALUES = 1_000_000  # below this, starting threads costs more than they save
 _CHUNK_CELLS = 2**22
@@ -86,18 +87,31 @@ class Tuned:
     name: str
     regressor: Regressor
     support: Ints  # rows of the table given to `fit`
-    relevance: Floats  # of each column
+    relevance: Floats  # of each column of the encoded matrix
     results: dict[str, Any]  # one entry per candidate, laid out like GridSearchCV's
     best_index: int
     facts: dict[str, Any]  # plain values for the summary
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return dict(self.results["params"][self.best_index])
+
+    @property
+    def score(self) -> float:
+        return float(self.results["mean_test_score"][self.best_index])
 
 
 @dataclass(frozen=True)
 class Model:
     """All that a model file holds."""
 
-    columns: list[str]
-    named: bool  # whether the columns had names of their own
+    schema: Schema
     targets: list[Tuned]
+    flat: bool  # whether predictions have one dimension
     settings: dict[str, Any]
     versions: dict[str, str]
+
+    def relevance(self, tuned: Tuned) -> Floats:
+        """Each input column's share of the distance between rows."""
+        reach = np.sqrt(totals(self.schema.sources, tuned.relevance**2, len(self.schema.names)))
+        return np.asarray(reach / (reach.sum() or 1))

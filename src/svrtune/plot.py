@@ -1,15 +1,20 @@
-"""Plots of fitted models. Each function draws on `ax`, or on new axes, and returns them."""
+"""Plots of fitted models. Each function draws on `ax`, or on new axes, and returns them.
 
+`target` is the position of the target, for a model with several.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from svrtune import charts
-from svrtune.arrays import dense
+from svrtune.arrays import Floats, dense
 from svrtune.charts import BLUE, GREY, ORANGE, literal
 from svrtune.errors import InputError, listing
-from svrtune.estimators import checks
+from svrtune.estimators import checks, inputs
 from svrtune.estimators.svr import SVR
 from svrtune.estimators.svrcv import SVRCV
 from svrtune.features.scaling import TargetScale
@@ -26,7 +31,12 @@ def _axes(ax: Axes | None) -> Axes:
 
 
 def tube(
-    model: SVR | SVRCV, X: Any, y: Any, feature: int | str | None = None, ax: Axes | None = None
+    model: SVR | SVRCV,
+    X: Any,
+    y: Any,
+    feature: int | str | None = None,
+    ax: Axes | None = None,
+    target: int = 0,
 ) -> Axes:
     """The fit with its ε-tube and support vectors. X and y are what the model was fitted on.
 
@@ -34,57 +44,73 @@ def tube(
     at their medians, and each row is drawn at its own distance from the fit. The tube is where
     errors cost nothing. It is not a prediction interval.
     """
-    import pandas as pd
-
-    fitted, labels = model.predict(X), checks.column_labels(X)
-    y = checks.target(y, len(fitted), model)
-    table = pd.DataFrame(dense(checks.matrix(X)), columns=labels)
-    names = list(table.columns)
-    if feature is None and len(names) > 1:
-        raise InputError(f"choose the feature to draw along: {listing(names)}")
-    if feature not in names and (feature or 0) not in range(len(names)):
-        raise InputError(f"there is no feature {feature!r}; choose from {listing(names)}")
-    if model.support_.max(initial=0) >= len(y):
-        raise InputError("X must be the rows that the model was fitted on")
-    name = feature if feature in names else names[int(feature or 0)]
     if isinstance(model, SVRCV):
-        scale, epsilon = model.model_.targets[0].regressor.target, model.best_params_["epsilon"]
+        schema, tuned = model.model_.schema, model.model_.targets[target]
+        rows, names = (
+            dense(inputs.encode(model, schema, X)),
+            [schema.names[j] for j in schema.numbers],
+        )
+        places, named = list(schema.numbers), schema.named
+        y = inputs.targets_of(y, len(rows), model)[0][:, target]
+        scale, epsilon, label, support = (
+            tuned.regressor.target,
+            tuned.params["epsilon"],
+            tuned.name,
+            tuned.support,
+        )
+        predict: Callable[[Floats], Floats] = tuned.regressor
     else:
-        scale, epsilon = TargetScale(), model.epsilon
+        labels, rows = checks.column_labels(X), dense(checks.matrix(X))
+        places, named = list(range(rows.shape[1])), labels is not None
+        names, y = labels or places, checks.target(y, len(rows), model)
+        scale, epsilon, label, support = TargetScale(), model.epsilon, "y", model.support_
 
-    def along(values: Any) -> Any:
-        rows = pd.DataFrame([table.median()] * len(values))
-        rows[name] = values
-        return scale(model.predict(rows if labels else rows.to_numpy()))
+        def predict(values: Floats, /) -> Floats:
+            return model.predict(pd.DataFrame(values, columns=labels) if named else values)
 
-    x = table[name].to_numpy()
+    alone = rows.shape[1] == 1
+    choices = names if named and feature in names else places
+    if (feature is None and len(names) != 1) or (feature is not None and feature not in choices):
+        raise InputError(f"choose the feature to draw along: {listing(names if named else places)}")
+    if support.max(initial=0) >= len(y):
+        raise InputError("X must be the rows that the model was fitted on")
+    j = 0 if feature is None else choices.index(feature)
+
+    def along(values: Floats) -> Floats:
+        typical = np.tile(np.median(rows, axis=0), (len(values), 1))
+        typical[:, j] = values
+        return scale(predict(typical))
+
+    x, fitted = rows[:, j], predict(rows)
     line = np.linspace(x.min(), x.max(), 400)
     middle, points = along(line), scale.restore(along(x) + scale(y) - scale(fitted))
-    support = np.isin(np.arange(len(y)), model.support_)
+    marked = np.isin(np.arange(len(y)), support)
     ax = _axes(ax)
     low, high = scale.restore(middle - epsilon), scale.restore(middle + epsilon)
     ax.fill_between(line, low, high, color=BLUE, alpha=0.18, linewidth=0, label="ε-tube")
     ax.plot(line, scale.restore(middle), color=BLUE, label="fit", zorder=3)
-    ax.scatter(x[~support], points[~support], 10, GREY, linewidths=0, label="other rows")
-    ax.scatter(x[support], points[support], 20, "none", edgecolors=ORANGE, label="support vectors")
-    alone = len(names) == 1
-    ax.set_xlabel(literal(name) if labels else "x" if alone else f"feature {name}")
-    target = model.model_.targets[0].name if isinstance(model, SVRCV) else "y"
-    ax.set_ylabel(literal(target) + ("" if alone else ", other features at their medians"))
+    ax.scatter(x[~marked], points[~marked], 10, GREY, linewidths=0, label="other rows")
+    ax.scatter(x[marked], points[marked], 20, "none", edgecolors=ORANGE, label="support vectors")
+    ax.set_xlabel(literal(names[j]) if named else "x" if alone else f"feature {places[j]}")
+    ax.set_ylabel(literal(label) + ("" if alone else ", other features at their medians"))
     ax.legend(fontsize="small")
     return ax
 
 
 def surface(
-    model: SVRCV, x: str | None = None, y: str | None = None, ax: Axes | None = None
+    model: SVRCV,
+    x: str | None = None,
+    y: str | None = None,
+    ax: Axes | None = None,
+    target: int = 0,
 ) -> Axes:
     """The tuning error over two of "C", "epsilon", "gamma" and "sigma", with each level's points.
 
     By default they are the first two that the search varied. The third is taken at its best.
     """
-    return charts.surface(model.model_.targets[0], x, y, _axes(ax))
+    return charts.surface(model.model_.targets[target], x, y, _axes(ax))
 
 
-def sparsity(model: SVRCV, ax: Axes | None = None) -> Axes:
+def sparsity(model: SVRCV, ax: Axes | None = None, target: int = 0) -> Axes:
     """Each candidate's tuning error against its number of support vectors."""
-    return charts.sparsity(model.model_.targets[0], _axes(ax))
+    return charts.sparsity(model.model_.targets[target], _axes(ax))

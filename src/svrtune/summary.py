@@ -3,23 +3,57 @@
 import math
 from typing import Any
 
+from svrtune.errors import listing
 from svrtune.kernels import DISTANCE_KERNELS, sigma_of
 from svrtune.model import Model, Tuned
+from svrtune.table.schema import Schema
+
+_CYCLES = {365.25: "yearly", 7.0: "weekly", 1.0: "daily"}
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def figure(value: float) -> str:
+    """Three or four digits, without an exponent where a reader would not expect one."""
+    return (
+        f"{value:,.0f}"
+        if 1000 <= abs(value) < 1e12
+        else f"{value:.{4 if abs(value) >= 100 else 3}g}"
+    )
+
+
+def column_readings(schema: Schema) -> list[tuple[str, str]]:
+    """How each column was read."""
+    how = {int(place): "number" for place in schema.numbers}
+    for place, (mark, unit) in zip(schema.numbers, schema.writing, strict=False):
+        how[place] += f" in {unit}" * bool(unit) + ", with a decimal comma" * (mark == ",")
+    for k in schema.marked:
+        how[schema.numbers[k]] += f"; gaps are marked and filled with {schema.fill[k]:.4g}"
+    for category in schema.categories:
+        how[category.place] = (
+            f"category: {listing((level or '(gap)' for level in category.levels), 5)}"
+        )
+    for calendar in schema.calendars:
+        order = {None: "", True: ", day first", False: ", month first"}[calendar.day_first]
+        parts = ["a trend", *(f"a {_CYCLES[period]} cycle" for period in calendar.periods)]
+        how[calendar.place] = f"date{order}: {', '.join(parts)}"
+    how.update({place: f"left out: {reason}" for place, reason in schema.left_out})
+    return [(str(schema.names[place]), how[place]) for place in sorted(how)]
+
+
 def _facts(tuned: Tuned) -> dict[str, Any]:
-    params = tuned.results["params"][tuned.best_index]
     return {
         "rows": tuned.facts["rows"],
         "target": tuned.name,
+        "target_mean": tuned.facts["target_mean"],
+        "rows_without_target": tuned.facts["rows_without_target"],
+        "giveaways": tuned.facts["giveaways"],
         "kernel": tuned.regressor.expansion.kernel.name,
-        "best_params": params,
+        "best_params": tuned.params,
         "choices": tuned.facts["choices"],
-        "tuning_score": float(tuned.results["mean_test_score"][tuned.best_index]),
+        "tuning_score": tuned.score,
         "scoring": tuned.facts["scoring"],
         "candidates": len(tuned.results["params"]),
         "support_vectors": len(tuned.support),
@@ -29,16 +63,24 @@ def _facts(tuned: Tuned) -> dict[str, Any]:
 
 
 def as_json(model: Model) -> dict[str, Any]:
-    return {**_facts(model.targets[0]), "features": model.columns}
+    """With several targets, each per-target value is a list, and `rows` is the largest."""
+    schema, each = model.schema, [_facts(tuned) for tuned in model.targets]
+    facts = each[0] if len(each) == 1 else {key: [one[key] for one in each] for key in each[0]}
+    return {
+        **facts,
+        "rows": max(one["rows"] for one in each),
+        "features": [schema.names[place] for place in schema.used],
+        "left_out": {str(schema.names[place]): reason for place, reason in schema.left_out},
+    }
 
 
-def _parameters(tuned: Tuned) -> str:
-    params, target = tuned.results["params"][tuned.best_index], tuned.regressor.target
+def parameters(tuned: Tuned) -> str:
+    params, target = tuned.params, tuned.regressor.target
     half = params["epsilon"] * target.spread
     if target.lift is not None:  # the tube is wider where the target is larger
         half = math.sinh(min(half, 50)) * math.exp(target.centre)
     where = f"in {tuned.name}" + ("" if target.lift is None else " at a typical value")
-    text = f"C = {params['C']:.3g}, epsilon = {params['epsilon']:.3g} (±{half:.3g} {where})"
+    text = f"C = {params['C']:.3g}, epsilon = {params['epsilon']:.3g} (±{figure(half)} {where})"
     if "gamma" in params:
         text += f", gamma = {params['gamma']:.3g}"
     if tuned.regressor.expansion.kernel.name in DISTANCE_KERNELS:
@@ -46,29 +88,70 @@ def _parameters(tuned: Tuned) -> str:
     return text
 
 
-def describe(model: Model) -> str:
-    tuned = model.targets[0]
-    facts, choices = _facts(tuned), tuned.facts["choices"]
-    score = f"{facts['scoring']} {facts['tuning_score']:.4g}"
-    if facts["scoring"] == "neg_mean_squared_error":
-        score = f"RMSE {math.sqrt(-facts['tuning_score']):.4g}"
-    lines = [
-        f"Predicts {tuned.name} from {count(len(model.columns), 'column')}, "
-        f"fitted on {count(facts['rows'], 'row')}.",
-        f"Model: {facts['kernel']} kernel, {count(facts['support_vectors'], 'support vector')}.",
-    ]
+def warnings_of(tuned: Tuned) -> list[str]:
+    facts, found = tuned.facts, []
+    if facts["giveaways"]:
+        one = len(facts["giveaways"]) == 1
+        found.append(
+            f"{' and '.join(facts['giveaways'])} {'gives' if one else 'give'} {tuned.name} "
+            f"away. If "
+            f"{'it' if one else 'they'} will not be known when you predict, fit again with "
+            f"--drop {','.join(facts['giveaways'])}."
+        )
+    if facts["capped"]:
+        found.append(
+            f"{count(facts['capped'], 'target')} absurdly far out, perhaps mistyped: capped in "
+            f"the scores."
+        )
+    if not facts["converged"]:
+        found.append("The solver stopped short of the optimum.")
+    if facts["timed_out"]:
+        found.append("The time limit ended the search early.")
+    return found
+
+
+def tuning_score(tuned: Tuned) -> str:
+    scoring, candidates = tuned.facts["scoring"], count(len(tuned.results["params"]), "candidate")
+    squared = scoring == "neg_mean_squared_error"
+    score = f"RMSE {figure(math.sqrt(-tuned.score))}" if squared else f"{scoring} {tuned.score:.4g}"
+    return f"{score}, flattered by being the best of {candidates}"
+
+
+def model_lines(tuned: Tuned) -> list[tuple[str, str]]:
+    choices, kernel = tuned.facts["choices"], tuned.regressor.expansion.kernel.name
+    lines = [("Model", f"{kernel} kernel, {count(len(tuned.support), 'support vector')}")]
     if choices:
         columns = "; ".join(choices[topic] for topic in ("columns", "scales") if topic in choices)
-        lines.append(f"Columns: {columns}. Target: {choices.get('target', 'as it is')}.")
-    lines += [
-        f"Parameters: {_parameters(tuned)}.",
-        f"Tuning score: {score}, the best of {count(facts['candidates'], 'candidate')} on "
-        f"{count(tuned.facts['folds'], 'fold')}. It flatters the model.",
-    ]
-    if facts["capped_targets"]:
+        lines += [("Columns", columns), ("Target", choices.get("target", "as it is"))]
+    return [*lines, ("Parameters", parameters(tuned)), ("Tuning score", tuning_score(tuned))]
+
+
+def headline(model: Model, tuned: Tuned) -> str:
+    skipped = tuned.facts["rows_without_target"]
+    return (
+        f"Predicts {tuned.name} from {count(len(model.schema.used), 'column')}, fitted on "
+        f"{count(tuned.facts['rows'], 'row')}"
+        + f" ({skipped:,} without a target left out)"
+        * bool(skipped)
+    )
+
+
+def describe(model: Model) -> str:
+    schema = model.schema
+    lines = [f"Warning: {warning}" for tuned in model.targets for warning in warnings_of(tuned)]
+    for tuned in model.targets:
+        lines.append(f"{headline(model, tuned)}.")
+        lines += [f"  {label + ':':14}{text}" for label, text in model_lines(tuned)]
+    if len(schema.marked):
         lines.append(
-            f"Capped in that score: {count(facts['capped_targets'], 'target')} absurdly far out."
+            f"Gaps filled and marked in: "
+            f"{listing(schema.names[j] for j in schema.numbers[schema.marked])}."
         )
-    if tuned.facts["timed_out"]:
-        lines.append("The time limit ended the search early.")
+    if reasons := [
+        f"{schema.names[j]} ({why})"
+        for j, why in schema.left_out
+        if why != "not among the features"
+    ]:
+        more = f", and {len(reasons) - 30} more" * (len(reasons) > 30)
+        lines.append(f"Left out: {', '.join(reasons[:30])}{more}. --features overrides this.")
     return "\n".join(lines)

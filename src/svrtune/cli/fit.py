@@ -11,12 +11,21 @@ from svrtune.cli.terminal import announcing_compilation, say, say_json
 
 
 def fit(
-    file: Annotated[Path, typer.Argument(help="The table to learn from.")],
+    file: o.TableFile,
     target: o.Target = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Save the model here.")
     ] = None,
     as_json: o.Json = False,
+    drop: o.Drop = None,
+    features: o.Features = None,
+    categorical: o.Categorical = None,
+    weight: o.Weight = None,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
+    separator: o.Separator = None,
+    decimal: o.Decimal = None,
+    day_first: o.DayFirst = None,
     search: Annotated[
         str, typer.Option(help="auto, nested, grid, heuristic, sequential or around_heuristic.")
     ] = "auto",
@@ -56,13 +65,14 @@ def fit(
 ) -> None:
     """Tune an SVR on a table."""
     from svrtune import summary
+    from svrtune.cli.training import read_options, read_training
     from svrtune.estimators.svrcv import SVRCV
     from svrtune.io.files import check_output
-    from svrtune.io.tables import read_training
 
     if output is not None:
         check_output(output, file)
-    X, y = read_training(file, target)
+    reading = read_options(sheet, encoding, separator, decimal, day_first)
+    given = read_training(file, reading, target, drop, features, categorical, weight)
     model = SVRCV(
         search=search,
         select=select,
@@ -77,6 +87,7 @@ def fit(
         scale=scale,
         spectra=spectra,
         time_limit=time_limit,
+        features=given.features,
         cv=cv,
         scoring=scoring,
         tol=tol,
@@ -87,7 +98,7 @@ def fit(
         verbose=int(verbose or sys.stderr.isatty()),
     )
     with announcing_compilation():
-        model.fit(X, y)
+        model.fit(given.X, given.y, given.weight)
     model.set_params(verbose=0)
     if output is not None:
         model.save(output)

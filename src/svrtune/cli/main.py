@@ -11,6 +11,7 @@ from svrtune import __version__
 from svrtune.cli.example import example
 from svrtune.cli.fit import fit
 from svrtune.cli.predict import predict
+from svrtune.cli.saved import export, show
 from svrtune.cli.study import compare, study
 from svrtune.cli.terminal import note
 from svrtune.errors import InputError
@@ -21,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (fit, predict, compare, study, example):
+for command in (fit, predict, show, export, compare, study, example):
     app.command()(command)
 
 

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,7 +9,29 @@ from svrtune.errors import InputError
 
 _VALUES = "One number fixes it; several, with commas, give the grid or the range."
 
-Target = Annotated[str | None, typer.Option("--target", "-t", help="The column to predict.")]
+Target = Annotated[
+    str | None,
+    typer.Option("--target", "-t", help="The column to predict, or several with commas."),
+]
+TableFile = Annotated[
+    Path, typer.Argument(help="Text, Excel, Parquet or LIBSVM; - for standard input.")
+]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from svrtune fit.")]
+Drop = Annotated[str | None, typer.Option(help="Columns to leave out, with commas.")]
+Features = Annotated[str | None, typer.Option(help="Use just these columns, even ids.")]
+Categorical = Annotated[str | None, typer.Option(help="Columns of codes, to take as categories.")]
+Weight = Annotated[str | None, typer.Option(help="A column of row weights.")]
+Sheet = Annotated[str | None, typer.Option(help="A workbook's sheet, by name or number.")]
+Encoding = Annotated[str | None, typer.Option(help="If not UTF-8, UTF-16 or Windows-1252.")]
+Separator = Annotated[
+    str | None, typer.Option("--separator", "--sep", help="If it is guessed wrongly.")
+]
+Decimal = Annotated[
+    str | None, typer.Option(help="The decimal mark, . or , where 1.234 is ambiguous.")
+]
+DayFirst = Annotated[
+    bool | None, typer.Option("--day-first/--month-first", help="Where 01/02/2024 is ambiguous.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 Penalty = Annotated[
     str | None, typer.Option("--C", "-C", "--c", help=f"The penalty on errors. {_VALUES}")

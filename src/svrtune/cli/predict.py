@@ -10,24 +10,40 @@ from svrtune.cli.terminal import announcing_compilation, note
 
 
 def predict(
-    model_file: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from svrtune fit.")],
-    file: Annotated[Path, typer.Argument(help="The rows to predict.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The table to write.")],
+    model_file: o.ModelFile,
+    file: Annotated[Path, typer.Argument(help="The rows to predict; - for standard input.")],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            help="A .csv, .tsv, .xlsx or .parquet file. By default, CSV is printed.",
+        ),
+    ] = None,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
+    separator: o.Separator = None,
+    decimal: o.Decimal = None,
+    day_first: o.DayFirst = None,
     n_jobs: o.Jobs = None,
 ) -> None:
     """Add a prediction to each row of a table."""
+    from svrtune.cli.predicting import Predictions
+    from svrtune.cli.training import read_options
     from svrtune.io.archive import read_model
-    from svrtune.io.files import check_output, whole_file
-    from svrtune.io.tables import numbers, read_cells
+    from svrtune.io.files import check_output
+    from svrtune.io.reading import read_chunks
+    from svrtune.io.writing import write_table
 
-    check_output(output, file, model_file)
-    model, cells = read_model(model_file), read_cells(file)
-    X = numbers(cells, model.columns, file).to_numpy()
-    name = "prediction"
-    while name in cells:
-        name += "_2"
+    if output is not None and str(output) != "-":
+        check_output(output, file, model_file)
+    model = read_model(model_file)
+    options = read_options(sheet, encoding, separator, decimal, day_first)
+    expected = [str(model.schema.names[j]) for j in model.schema.used] if model.schema.named else []
+    predictions = Predictions(model, n_jobs)
     with announcing_compilation():
-        cells[name] = model.targets[0].regressor(X, n_jobs)
-    with whole_file(output) as temporary:
-        cells.to_csv(temporary, index=False)
-    note(f"Wrote {len(cells)} predictions to {output}.")
+        write_table(
+            map(predictions.added_to, read_chunks(file, options.expecting(expected))), output
+        )
+    for line in predictions.summary(output):
+        note(line)

@@ -11,9 +11,18 @@ from svrtune.cli.terminal import announcing_compilation, say, say_json
 
 
 def compare(
-    file: Annotated[Path, typer.Argument(help="The table to learn from.")],
+    file: o.TableFile,
     target: o.Target = None,
     as_json: o.Json = False,
+    drop: o.Drop = None,
+    features: o.Features = None,
+    categorical: o.Categorical = None,
+    weight: o.Weight = None,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
+    separator: o.Separator = None,
+    decimal: o.Decimal = None,
+    day_first: o.DayFirst = None,
     C: Annotated[
         float | None,
         typer.Option("--C", "-C", "--c", help="Hold C here, not at the rule of thumb."),
@@ -25,14 +34,17 @@ def compare(
     memory_limit: o.Memory = None,
 ) -> None:
     """Compare every search method on a table."""
-    from svrtune.io.tables import read_training
+    from svrtune.cli.training import read_options, read_training
     from svrtune.study import compare as comparison
 
-    X, y = read_training(file, target)
+    reading = read_options(sheet, encoding, separator, decimal, day_first)
+    given = read_training(file, reading, target, drop, features, categorical, weight)
     with announcing_compilation():
         table = comparison.compare(
-            X,
-            y,
+            given.X,
+            given.y,
+            given.weight,
+            features=given.features,
             C=C,
             cv=cv,
             max_rows=max_rows,

@@ -5,6 +5,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,18 +13,18 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
-from svrtune.arrays import Floats, compact
+from svrtune.arrays import Floats, Matrix
 from svrtune.backends.threads import ThreadBackend
 from svrtune.cv.scoring import Source
-from svrtune.errors import InputError
-from svrtune.estimators import checks, options
+from svrtune.estimators import checks, inputs, options
 from svrtune.estimators.svr import warn_unconverged
 from svrtune.io.archive import current_versions, read_model, write_model
-from svrtune.model import Model
+from svrtune.model import Model, Tuned
 from svrtune.progress import progress
 from svrtune.resources import memory_bytes, working
 from svrtune.search.tune import Machine, Task, tune
 from svrtune.summary import describe
+from svrtune.table.schema import Schema
 
 Values = float | Sequence[float] | None
 
@@ -51,6 +52,8 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     scale : whether to scale X and y inside. False uses them as given.
     spectra : the columns are a spectrum, in order; also try row normalisation and derivatives.
     time_limit : seconds, after which the best model so far is returned.
+    features : use just these columns. By default ids, free text and constants are left out.
+    decimal, day_first : settle text such as "1.234" and "01/02/2024", where the table does not.
     cv : a number of shuffled folds, a scikit-learn splitter, or a list of splits.
     scoring : a scikit-learn regression score or a callable. None is the negative mean squared
         error over all out-of-fold predictions.
@@ -60,6 +63,8 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     Attributes
     ----------
+    With several targets, each is a list with an entry per target.
+
     best_params_, best_score_, best_index_, cv_results_ : as in GridSearchCV. The score is a
         tuning score: being the best of many, it flatters the model.
     feature_relevance_ : each column's share of the distance between rows, as the model sees it.
@@ -81,6 +86,9 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         levels: int = 2,
         scale: bool = True,
         spectra: bool = False,
+        features: Sequence[Any] | None = None,
+        decimal: str | None = None,
+        day_first: bool | None = None,
         cv: Any = 5,
         scoring: str | Callable[..., float] | None = None,
         tol: float = 1e-3,
@@ -103,6 +111,9 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.levels = levels
         self.scale = scale
         self.spectra = spectra
+        self.features = features
+        self.decimal = decimal
+        self.day_first = day_first
         self.cv = cv
         self.scoring = scoring
         self.tol = tol
@@ -115,43 +126,61 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.target_tags.multi_output = True
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search, then refit the winner on all rows. Rows of one group stay in one fold."""
         started = time.perf_counter()
         settings, memory = options.settings_of(self), memory_bytes(self.memory_limit)
-        labels, matrix = checks.column_labels(X), compact(checks.matrix(X))
-        rows = matrix.shape[0]
-        name = str(getattr(y, "name", None) or "y")
-        y, weight = checks.target(y, rows, self), checks.weights(sample_weight, rows)
-        if np.count_nonzero(weight) < 2:
-            raise InputError("SVRCV needs at least 2 rows to cross-validate; got 1 sample")
-        source = Source(lambda rows: _safe_indexing(X, rows), checks.matrix)
+        given = inputs.prepare(self, X, y, sample_weight)
+        rows, schema = len(given.weight), given.schema
+        source = Source(lambda rows: _safe_indexing(X, rows), self._encoder(given.schema))
         splits = options.splits_of(self.cv, X, y, groups, rows)
-        task = Task(name, matrix, y, weight, source, options.group_codes(groups, rows), splits)
+        codes, targets = options.group_codes(groups, rows), []
         with working(self.n_jobs) as workers, progress(self.verbose) as report:
             machine = Machine(memory, workers, ThreadBackend, report)
-            tuned = tune(task, settings, machine, started + (settings.time_limit or math.inf))
-        if not tuned.facts["converged"]:
-            warn_unconverged(tuned.facts["iterations"])
-        columns = [_plain(label) for label in labels or range(1, matrix.shape[1] + 1)]
+            for k, name in enumerate(given.names):
+                values, weight = given.Y[:, k], given.weight_for(k)
+                task = Task(name, given.X, np.nan_to_num(values), weight, source, codes, splits)
+                share = (settings.time_limit or math.inf) * (k + 1) / len(given.names)
+                tuned = tune(task, settings, machine, started + share)
+                facts = {
+                    "rows_without_target": int(np.isnan(values).sum()),
+                    "target_mean": float(values[weight > 0].mean()),
+                    "giveaways": given.giveaways(k),
+                }
+                targets.append(replace(tuned, facts=tuned.facts | facts))
+        for tuned in targets:
+            if not tuned.facts["converged"]:
+                warn_unconverged(tuned.facts["iterations"])
         saved = {key: _plain(value) for key, value in self.get_params(deep=False).items()}
         with checks.all_or_nothing(self):
-            self._adopt(Model(columns, labels is not None, [tuned], saved, current_versions()))
+            self._adopt(Model(schema, targets, given.flat, saved, current_versions()))
         return self
 
+    def _encoder(self, schema: Schema) -> Callable[[Any], Matrix]:
+        """Encodes rows under a schema that this estimator has not adopted yet."""
+        stand_in = SVRCV(decimal=self.decimal, day_first=self.day_first)
+        checks.remember_columns(stand_in, schema.names if schema.named else None, len(schema.names))
+        return lambda X: inputs.encode(stand_in, schema, X)
+
     def _adopt(self, model: Model) -> None:
-        self._model, tuned = model, model.targets[0]
-        checks.remember_columns(self, model.columns if model.named else None, len(model.columns))
-        self.cv_results_, self.best_index_ = copy.deepcopy(tuned.results), tuned.best_index
-        self.best_params_ = dict(tuned.results["params"][tuned.best_index])
-        self.best_score_ = float(tuned.results["mean_test_score"][tuned.best_index])
-        self.feature_relevance_ = checks.frozen(tuned.relevance)
-        self.support_ = checks.frozen(np.sort(tuned.support))
-        self.n_support_ = checks.frozen(np.array([len(tuned.support)]))
-        self.n_splits_, self.n_iter_ = tuned.facts["folds"], max(tuned.facts["iterations"], 1)
+        self._model, schema = model, model.schema
+        checks.remember_columns(self, schema.names if schema.named else None, len(schema.names))
+
+        def each(value: Callable[[Tuned], Any]) -> Any:
+            values = [value(tuned) for tuned in model.targets]
+            return values[0] if len(values) == 1 else values
+
+        self.cv_results_ = each(lambda t: copy.deepcopy(t.results))
+        self.best_index_, self.best_params_ = each(lambda t: t.best_index), each(lambda t: t.params)
+        self.best_score_, self.n_splits_ = each(lambda t: t.score), each(lambda t: t.facts["folds"])
+        self.feature_relevance_ = checks.frozen(np.array(each(model.relevance)))
+        self.support_ = each(lambda t: checks.frozen(np.sort(t.support)))
+        self.n_support_ = checks.frozen(np.array([len(t.support) for t in model.targets]))
+        self.n_iter_ = max(1, *(t.facts["iterations"] for t in model.targets))
 
     @property
     def model_(self) -> Model:
@@ -163,10 +192,10 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Floats:
         """Predictions in the target's units."""
         model = self.model_
-        checks.require_same_columns(self, X)
-        X = checks.matrix(X)
-        checks.require_width(self, X.shape[1])
-        return model.targets[0].regressor(X, self.n_jobs)
+        X = inputs.encode(self, model.schema, X)
+        if model.flat:
+            return model.targets[0].regressor(X, self.n_jobs)
+        return np.column_stack([tuned.regressor(X, self.n_jobs) for tuned in model.targets])
 
     def summary(self) -> str:
         """What was fitted and chosen, in words."""

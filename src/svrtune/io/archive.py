@@ -19,6 +19,7 @@ from svrtune.features.scaling import Presentation, Spectral, TargetScale
 from svrtune.io.files import PathLike, whole_file
 from svrtune.kernels import NAMES, Kernel
 from svrtune.model import Expansion, Model, Regressor, Tuned
+from svrtune.table.schema import Calendar, Category, Schema
 
 FORMAT, VERSION = "svrtune-model", 1
 MOST_BYTES = 2**33  # unpacked
@@ -26,7 +27,19 @@ MOST_BYTES = 2**33  # unpacked
 # The only types that a file can ask for.
 _RECORDS = {
     c.__name__: c
-    for c in (Model, Tuned, Regressor, Expansion, Kernel, Presentation, Spectral, TargetScale)
+    for c in (
+        Model,
+        Tuned,
+        Regressor,
+        Expansion,
+        Kernel,
+        Presentation,
+        Spectral,
+        TargetScale,
+        Schema,
+        Category,
+        Calendar,
+    )
 }
 
 
@@ -63,7 +76,10 @@ def _encode(value: Any, members: dict[str, bytes]) -> Any:
         return [_encode(item, members) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return {"type": "float", "value": str(value)}
-    return value.item() if isinstance(value, np.generic) else value
+    value = value.item() if isinstance(value, np.generic) else value
+    return (
+        value if isinstance(value, str | int | float | None) else str(value)
+    )  # an odd column name
 
 
 def _decode(value: Any, members: dict[str, bytes]) -> Any:
@@ -111,17 +127,21 @@ def write_model(model: Model, path: PathLike) -> None:
 
 def _verify(model: Model) -> None:
     """Compiled code trusts shapes, so a file must not be able to lie about them."""
+    schema = model.schema
+    sound = bool(model.targets) and set(schema.used) <= set(range(len(schema.names)))
+    row = np.zeros((1, len(schema.sources)))
     for tuned in model.targets:
-        f, presentation = tuned.regressor.expansion, tuned.regressor.presentation
-        arrays = [f.vectors, f.coef, presentation.centre, presentation.factor]
+        f, presented = tuned.regressor.expansion, tuned.regressor.presentation(row)
         sound = (
-            f.kernel.name in NAMES
+            sound
+            and f.kernel.name in NAMES
             and f.kernel.function is None
-            and f.vectors.shape == (*f.coef.shape, *presentation.factor.shape)
-            and all(array.dtype == np.float64 for array in arrays)
+            and f.vectors.shape == (*f.coef.shape, presented.shape[1])
+            and f.vectors.dtype == f.coef.dtype == presented.dtype == np.float64
+            and math.isfinite(tuned.params["C"] + f.intercept + f.kernel.gamma)
         )
-        if not sound:
-            raise ValueError("its parts do not fit together")
+    if not sound:
+        raise ValueError("its parts do not fit together")
 
 
 def _read(archive: zipfile.ZipFile, path: PathLike) -> Model:

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import _safe_indexing
 
 from svrtune.cv.folds import shuffled_splits, units
 from svrtune.cv.sample import sample_of
 from svrtune.errors import InputError
-from svrtune.estimators import checks, options
+from svrtune.estimators import checks, inputs, options
 from svrtune.estimators.svrcv import SVRCV
 
 METHODS: dict[str, dict[str, Any]] = {
@@ -46,6 +45,7 @@ def compare(
     sample_weight: Any = None,
     groups: Any = None,
     *,
+    features: Any = None,
     C: float | None = None,
     cv: int = 5,
     max_rows: int = 2000,
@@ -59,16 +59,17 @@ def compare(
     searched. As in the paper, its methods hold C fixed: at `C`, or else at the rule of thumb.
     "auto" is `SVRCV` with no settings.
     """
-    matrix = checks.matrix(X)
-    y = checks.target(y, matrix.shape[0], SVRCV())
-    weight, codes = checks.weights(sample_weight, len(y)), options.group_codes(groups, len(y))
-    sample = sample_of(matrix, y, weight)
+    given = inputs.prepare(SVRCV(features=features), X, y, sample_weight)
+    if len(given.names) > 1:
+        raise InputError("compare takes one target at a time")
+    X, y, weight = given.X, np.nan_to_num(given.Y[:, 0]), given.weight_for(0)
+    sample, codes = sample_of(X, y, weight), options.group_codes(groups, len(y))
     if len(sample) < _LEAST_ROWS:
         raise InputError(f"compare needs at least {_LEAST_ROWS} different rows; got {len(sample)}")
     seed = checks.whole("random_state", random_state, 0)
     train, test = shuffled_splits(sample, units(sample, codes), 4, seed)[0]
     train = np.random.default_rng(seed).permutation(train)[: checks.whole("max_rows", max_rows, 2)]
-    X_train, X_test = _safe_indexing(X, train), _safe_indexing(X, test)
+    X_train, X_test = X[train], X[test]
     extra = {"sample_weight": weight[train], "groups": None if codes is None else codes[train]}
     shared: dict[str, Any] = {
         "cv": cv,

@@ -1,0 +1,60 @@
+"""`svrtune show` and `svrtune export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from svrtune.cli import options as o
+from svrtune.cli.terminal import say, say_json
+from svrtune.errors import InputError, listing
+
+
+def show(model_file: o.ModelFile, as_json: o.Json = False) -> None:
+    """Describe a saved model: columns, choices, parameters, errors and versions."""
+    from svrtune import summary
+    from svrtune.io.archive import read_model
+
+    model = read_model(model_file)
+    readings = summary.column_readings(model.schema)
+    if as_json:
+        extra = {"columns": dict(readings), "settings": model.settings, "versions": model.versions}
+        say_json({**summary.as_json(model), **extra})
+        return
+    say(summary.describe(model))
+    width = min(30, max(len(name) for name, _ in readings))
+    say("Columns:\n" + "\n".join(f"  {name:{width}}  {how}" for name, how in readings[:100]))
+    if len(readings) > 100:
+        say(f"  and {len(readings) - 100:,} more; --json lists them all")
+    say(f"Versions: {', '.join(f'{name} {version}' for name, version in model.versions.items())}")
+
+
+def export(
+    model_file: o.ModelFile,
+    onnx: Annotated[Path | None, typer.Option(help="Write a float64 ONNX graph here.")] = None,
+    libsvm: Annotated[
+        Path | None, typer.Option(help="Write a LIBSVM model here, and its scaling in FILE.range.")
+    ] = None,
+) -> None:
+    """Write a saved model in a form that runs without svrtune."""
+    from svrtune.io.archive import read_model
+    from svrtune.io.files import check_output
+    from svrtune.io.libsvm import check_fits, range_file, write_libsvm
+
+    if onnx is None and libsvm is None:
+        raise InputError("say where to export with --onnx FILE or --libsvm FILE")
+    model = read_model(model_file)
+    if libsvm is not None:
+        for path in (libsvm, range_file(libsvm)):
+            check_output(path, model_file, onnx)
+        check_fits(model)
+    if onnx is not None:
+        from svrtune.io.onnx import write_onnx
+
+        check_output(onnx, model_file)
+        columns = write_onnx(model, onnx)
+        inputs = "Its input X has the columns" if model.schema.only_numbers else "Its inputs are"
+        say(f"Wrote {onnx}. {inputs} {listing(columns, 20)}.")
+    if libsvm is not None:
+        write_libsvm(model, libsvm)
+        say(f"Wrote {libsvm}. Scale new rows first, with: svm-scale -r {range_file(libsvm)}")

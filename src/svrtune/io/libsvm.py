@@ -1,0 +1,84 @@
+"""A model in LIBSVM's text format, with its scaling as a range file for `svm-scale -r`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from svrtune.arrays import Matrix, is_sparse
+from svrtune.errors import InputError, listing
+from svrtune.io.files import whole_file
+from svrtune.model import Model
+
+_KERNELS = {"linear": "linear", "poly": "polynomial", "rbf": "rbf", "sigmoid": "sigmoid"}
+_REACH = 1024  # a wide range keeps its slope exact when the columns have a large offset
+
+
+def range_file(path: Path) -> Path:
+    return path.with_name(f"{path.name}.range")
+
+
+def check_fits(model: Model) -> None:
+    schema, regressor = model.schema, model.targets[0].regressor
+    form, kernel = regressor.presentation, regressor.expansion.kernel.name
+    if len(model.targets) > 1:
+        raise InputError("a LIBSVM model has one target; fit each on its own, with --search nested")
+    awkward = sorted(set(schema.sources[len(schema.numbers) :]))
+    if awkward:
+        raise InputError(
+            f"LIBSVM takes only numbers without gaps, unlike "
+            f"{listing(schema.names[j] for j in awkward)}. "
+            "Fit without them (--drop) and with --search nested, or export with --onnx"
+        )
+    obstacles = {
+        f"the {kernel} kernel": kernel not in _KERNELS,
+        "columns on a log-like scale": form.bend is not None and bool(form.bend.any()),
+        "principal components": form.rotation is not None,
+        "spectral preprocessing": form.spectral is not None,
+        "a target on a log scale": regressor.target.lift is not None,
+    }
+    if found := [name for name, present in obstacles.items() if present]:
+        raise InputError(
+            f"LIBSVM's format cannot hold {' or '.join(found)}. Fit with --search nested and the "
+            "rbf kernel for a model that it can hold, or export with --onnx"
+        )
+
+
+def _pairs(vectors: Matrix, i: int, indices: list[int]) -> str:
+    if is_sparse(vectors):
+        span = slice(*vectors.indptr[i : i + 2])
+        cells = sorted(zip(vectors.indices[span], vectors.data[span], strict=True))
+    else:
+        cells = list(enumerate(vectors[i]))
+    return " ".join(f"{indices[j]}:{value:.17g}" for j, value in cells if value)
+
+
+def write_libsvm(model: Model, path: Path) -> None:
+    """Predictions come out in the target's units: its scale is folded into the coefficients."""
+    check_fits(model)
+    regressor, schema = model.targets[0].regressor, model.schema
+    f, form, target = regressor.expansion, regressor.presentation, regressor.target
+    indices = (
+        [schema.matrix_columns.index(j) + 1 for j in schema.numbers]
+        if schema.left_out
+        else [j + 1 for j in schema.numbers]
+    )
+    live = np.flatnonzero(form.factor)
+    factor = form.factor[live]
+    middle = form.centre[live] + (0 if f.centre is None else f.centre[live] / factor)
+    ranges = ["x", f"{-_REACH} {_REACH}"]
+    ranges += [
+        f"{indices[j]} {m - _REACH / s:.17g} {m + _REACH / s:.17g}"
+        for j, m, s in zip(live, middle, factor, strict=True)
+    ]
+    lines = ["svm_type epsilon_svr", f"kernel_type {_KERNELS[f.kernel.name]}"]
+    lines += [f"degree {f.kernel.degree}"] * (f.kernel.name == "poly")
+    lines += [f"gamma {f.kernel.gamma:.17g}"] * f.kernel.has_width
+    lines += [f"coef0 {f.kernel.coef0:.17g}"] * (f.kernel.name in ("poly", "sigmoid"))
+    rho = -(f.intercept * target.spread + target.centre)
+    lines += ["nr_class 2", f"total_sv {len(f.coef)}", f"rho {rho:.17g}", "SV"]
+    lines += [
+        f"{c * target.spread:.17g} {_pairs(f.vectors, i, indices)}" for i, c in enumerate(f.coef)
+    ]
+    with whole_file(path) as first, whole_file(range_file(path)) as second:
+        first.write_text("\n".join(lines) + "\n", "ascii")
+        second.write_text("\n".join(ranges) + "\n", "ascii")

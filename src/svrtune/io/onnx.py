@@ -1,0 +1,205 @@
+"""A model as a float64 ONNX graph of basic operators, with its preprocessing inside.
+
+ONNX's own SVMRegressor is float32 only, which can cost more than the model's whole error.
+"""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from svrtune import __version__
+from svrtune.arrays import dense, squared_norms
+from svrtune.errors import InputError, needs_extra
+from svrtune.features.scaling import LARGEST_LOG, LEAST_DEVIATION, Presentation, Spectral
+from svrtune.io.files import whole_file
+from svrtune.kernels import DISTANCE_KERNELS, MATERN, SAME_POINT
+from svrtune.model import Expansion, Model, Regressor
+from svrtune.table.schema import Calendar, Category, Schema
+from svrtune.table.text import label_of
+
+with needs_extra("onnx"):
+    from onnx import TensorProto, checker, helper, numpy_helper
+
+_MOST_CELLS = 2**27  # protobuf stops at 2 GB
+
+
+class _Graph:
+    """Calling it adds a node. Text arguments name earlier results; all others are constants."""
+
+    def __init__(self) -> None:
+        self.inputs: list[Any] = []
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def __call__(self, operator: str, *arguments: Any, **attributes: Any) -> str:
+        names = [a if isinstance(a, str) else self._constant(a) for a in arguments]
+        result = f"svrtune/{operator}{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [result], **attributes))
+        return result
+
+    def _constant(self, value: Any) -> str:
+        name = f"svrtune/constant{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
+        return name
+
+    def input(self, name: str, kind: int, *shape: int) -> str:
+        self.inputs.append(helper.make_tensor_value_info(name, kind, ["rows", *shape]))
+        return name
+
+    def columns(self, x: str, places: Any) -> str:
+        return self("Gather", x, np.asarray(places, np.int64), axis=1)
+
+    def double(self, x: str) -> str:
+        return self("Cast", x, to=TensorProto.DOUBLE)
+
+    def beside(self, parts: list[str]) -> str:
+        return self("Concat", *parts, axis=1)
+
+    def row_sums(self, x: str) -> str:
+        return self("ReduceSum", x, [1])
+
+    def filled(self, x: str, fill: Any) -> tuple[str, str]:
+        gaps = self("IsNaN", x)
+        return self("Where", gaps, fill, x), self.double(gaps)
+
+
+def _one_hot(g: _Graph, name: str, category: Category) -> str:
+    level = {label: k for k, label in enumerate(category.levels)}
+    keys = sorted({*category.spellings, *category.levels})
+    values = [level[label_of(key)] for key in keys]
+    labels = g.input(name, TensorProto.STRING)
+    codes = g(
+        "LabelEncoder",
+        labels,
+        domain="ai.onnx.ml",
+        keys_strings=keys,
+        values_int64s=values,
+        default_int64=-1,
+    )
+    return g.double(g("Equal", g("Unsqueeze", codes, [1]), np.arange(len(level), dtype=np.int64)))
+
+
+def _calendar(g: _Graph, name: str, calendar: Calendar) -> list[str]:
+    days, gaps = g.filled(g("Unsqueeze", g.input(name, TensorProto.DOUBLE), [1]), calendar.fill)
+    waves = [
+        g("Sin", g("Add", g("Mul", days, 2 * math.pi / p), [0, math.pi / 2]))
+        for p in calendar.periods
+    ]
+    return [days, *waves, *[gaps] * calendar.marked]
+
+
+def _encoded(g: _Graph, schema: Schema) -> str:
+    names, parts = [str(name) for name in schema.names], []
+    if len(schema.numbers):
+        if schema.only_numbers:
+            columns = schema.matrix_columns
+            x = g.columns(
+                g.input("X", TensorProto.DOUBLE, len(columns)),
+                np.searchsorted(columns, schema.numbers),
+            )
+        else:
+            x = g.beside(
+                [g("Unsqueeze", g.input(names[j], TensorProto.DOUBLE), [1]) for j in schema.numbers]
+            )
+        x, gaps = g.filled(x, schema.fill)
+        parts += [x, g.columns(gaps, schema.marked)] if len(schema.marked) else [x]
+    parts += [_one_hot(g, names[c.place], c) for c in schema.categories]
+    parts += [part for c in schema.calendars for part in _calendar(g, names[c.place], c)]
+    return g.beside(parts)
+
+
+def _spectral(g: _Graph, x: str, step: Spectral, outputs: int) -> str:
+    width = float(outputs + len(step.taps) - 1)
+    if step.normalise:
+        x = g("Sub", x, g("Div", g.row_sums(x), width))
+        deviation = g("Sqrt", g("Div", g.row_sums(g("Mul", x, x)), width))
+        x = g("Div", x, g("Add", deviation, LEAST_DEVIATION))
+    slices = [g("Slice", x, [k], [k + outputs], [1]) for k in range(len(step.taps))]
+    return g("Sum", *[g("Mul", part, tap) for part, tap in zip(slices, step.taps, strict=True)])
+
+
+def _presented(g: _Graph, x: str, form: Presentation) -> str:
+    if form.spectral is not None:
+        x = _spectral(g, x, form.spectral, len(form.factor))
+    z = g("Mul", g("Sub", x, form.centre), form.factor)
+    if form.bend is not None:
+        size = g("Abs", g("Div", x, form.knee))  # Asinh is float32 only
+        log = g("Log", g("Add", size, g("Sqrt", g("Add", g("Mul", size, size), 1.0))))
+        z = g("Add", z, g("Mul", g("Mul", log, g("Sign", x)), form.bend))
+    return z if form.rotation is None else g("MatMul", z, form.rotation)
+
+
+def _kernel_values(g: _Graph, z: str, f: Expansion) -> str:
+    vectors, k = dense(f.vectors), f.kernel
+    dots = g("MatMul", z, vectors.T)
+    if k.name in ("poly", "sigmoid"):
+        inner = g("Add", g("MatMul", z, k.gamma * vectors.T), float(k.coef0))
+        return g("Pow", inner, float(k.degree)) if k.name == "poly" else g("Tanh", inner)
+    norms = g("Add", g.row_sums(g("Mul", z, z)), squared_norms(vectors))
+    if k.name not in DISTANCE_KERNELS:
+        union = g("Sub", norms, dots)
+        return g("Where", g("Greater", union, 0.0), g("Div", dots, union), 1.0)
+    d2 = g("Sub", norms, g("Add", dots, dots))
+    d2 = g("Where", g("Greater", d2, g("Mul", norms, SAME_POINT)), d2, 0.0)
+    if k.name == "rbf":
+        return g("Exp", g("Mul", d2, -float(k.gamma)))
+    stretch, first, second = MATERN[DISTANCE_KERNELS.index(k.name) - 1]
+
+    s = g("Sqrt", g("Mul", d2, stretch * k.gamma))
+    return g(
+        "Mul",
+        g("Add", g("Mul", s, g("Add", g("Mul", s, second), first)), 1.0),
+        g("Exp", g("Neg", s)),
+    )
+
+
+def _predicted(g: _Graph, x: str, regressor: Regressor) -> str:
+    f, target = regressor.expansion, regressor.target
+    if math.prod(f.vectors.shape) > _MOST_CELLS and not f.kernel.is_linear:
+        raise InputError("the support vectors are too large for one ONNX file")
+    z = _presented(g, x, regressor.presentation)
+    z = z if f.centre is None else g("Sub", z, f.centre)
+    if f.kernel.is_linear or len(f.coef) == 0:
+        t = g("MatMul", z, f.slopes[:, None])
+    else:
+        t = g("MatMul", _kernel_values(g, z, f), f.coef[:, None])
+    y = g("Add", g("Mul", g("Add", t, f.intercept), target.spread), target.centre)
+    return y if target.lift is None else g("Sub", g("Exp", g("Min", y, LARGEST_LOG)), target.lift)
+
+
+def write_onnx(model: Model, path: Path) -> list[str]:
+    """Returns the names of the columns that the graph takes."""
+    g, schema = _Graph(), model.schema
+    x = _encoded(g, schema)
+    y = g.beside([_predicted(g, x, tuned.regressor) for tuned in model.targets])
+    y = g("Squeeze", y, [1]) if model.flat else y
+    name = "prediction"
+    while any(each.name == name for each in g.inputs):
+        name += "_"
+    g.nodes.append(helper.make_node("Identity", [y], [name]))
+    shape = ["rows"] if model.flat else ["rows", len(model.targets)]
+    output = helper.make_tensor_value_info(name, TensorProto.DOUBLE, shape)  # type: ignore[arg-type]
+    opsets = [
+        helper.make_opsetid("", 20),
+        *[helper.make_opsetid("ai.onnx.ml", 2)] * bool(schema.categories),
+    ]
+    result = helper.make_model(
+        helper.make_graph(g.nodes, "svrtune", g.inputs, [output], g.constants),
+        opset_imports=opsets,
+        ir_version=9,
+        producer_name="svrtune",
+        producer_version=__version__,
+    )
+    columns = [
+        str(schema.names[j])
+        for j in (schema.matrix_columns if schema.only_numbers else schema.used)
+    ]
+    targets = [tuned.name for tuned in model.targets]
+    helper.set_model_props(result, {"columns": json.dumps(columns), "targets": json.dumps(targets)})
+    checker.check_model(result)
+    with whole_file(path) as temporary:
+        temporary.write_bytes(result.SerializeToString())
+    return columns

@@ -1,0 +1,1 @@
+"""Mixed columns, from a file or a DataFrame, to a numeric matrix."""

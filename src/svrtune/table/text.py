@@ -1,0 +1,86 @@
+"""Text cells: gaps, labels and names, however they were typed."""
+
+import datetime
+import math
+import re
+import unicodedata
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from svrtune.arrays import Bools, Floats, Ints
+
+Cells: TypeAlias = Any  # a pyarrow array
+
+_GAP = re.compile(r"|[-–—?.*_]+|#?n[/.]?a\.?|<na>|-?nan|nat|null|none|nil|missing|n\.?d\.?|\\n")
+
+
+def fold(text: object) -> str:
+    """The form in which names and labels are compared: without case or stray spaces."""
+    return " ".join(unicodedata.normalize("NFKC", str(text)).casefold().replace("\0", "").split())
+
+
+def label_of(text: str) -> str:
+    """A cell as a category: folded, and "" for a gap."""
+    folded = fold(text)
+    return "" if _GAP.fullmatch(folded) else folded
+
+
+def is_text(cells: Cells) -> bool:
+    return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
+
+
+def matches(cells: Cells, pattern: str) -> Bools:
+    return flags(pc.match_substring_regex(cells, pattern))
+
+
+def flags(truths: Cells) -> Bools:
+    return np.asarray(whole(truths).fill_null(False).to_numpy(zero_copy_only=False))
+
+
+def floats(cells: Cells) -> Floats:
+    return np.asarray(pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+
+
+def trimmed(cells: Cells) -> Cells:
+    """Without outer spaces, and null where the cell spells a gap."""
+    cells = pc.utf8_trim_whitespace(cells)
+    short = pc.unique(cells.filter(pc.less_equal(pc.binary_length(cells), 7)))
+    gaps = [word for word in short.filter(~matches(short, r"\d")).to_pylist() if not label_of(word)]
+    return pc.if_else(pc.is_in(cells, pa.array(gaps, cells.type)), None, cells) if gaps else cells
+
+
+def distinct(text: Cells) -> tuple[Cells, Ints]:
+    """The different spellings in a column, and each cell's place among them. Null is ""."""
+    coded = whole(text.fill_null("").dictionary_encode())
+    return coded.dictionary, coded.indices.to_numpy().astype(np.intp)
+
+
+def as_text(value: Any) -> str:
+    """A Python value from a column of mixed types, written so that it cannot be misread."""
+    if isinstance(value, float | np.floating):
+        if math.isfinite(value) and value == int(value):
+            return str(int(value))
+        # With exactly three decimals, the point could pass for a thousands mark.
+        return re.sub(r"(\.\d{3})$", r"\g<1>0", repr(float(value)))
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    return "" if value is None else str(value)
+
+
+def cells_of(values: Any) -> Cells:
+    """A pandas Series or a list as one pyarrow array: typed if its values agree, else text."""
+    try:
+        cells = pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        cells = pa.array([as_text(value) for value in values], pa.string())
+    return whole(cells)
+
+
+def whole(cells: Cells) -> Cells:
+    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    if pa.types.is_null(cells.type) or pa.types.is_string_view(cells.type):
+        return pc.cast(cells, pa.large_string())
+    return cells

@@ -1,0 +1,95 @@
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+from sklearn.datasets import dump_svmlight_file
+
+from svrtune import SVRCV
+from svrtune.kernels import NAMES
+
+HARD = {
+    "plain": (0, 0, {}),
+    "offset X": (1.7e9, 0, {}),
+    "offset y": (0, 1e9, {}),
+    "unscaled": (1.7e9, 1e9, {"scale": False}),
+    "large C": (0, 0, {"C": 1e5, "gamma": 1e-3}),
+    "wide tube": (0, 0, {"epsilon": 10}),
+}
+
+
+def through_onnx(cli, model, feed):
+    model.save("m.svr")
+    cli("export", "m.svr", "--onnx", "m.onnx")
+    return onnxruntime.InferenceSession("m.onnx").run(None, feed)[0]
+
+
+@pytest.mark.parametrize("case", [*HARD, *NAMES, "constant y", "equal rows"])
+def test_onnx_agrees(cli, data, case):
+    dx, dy, params = HARD.get(case, (0, 0, {"kernel": case} if case in NAMES else {}))
+    X, y = data[0] * (case != "equal rows") + dx, data[1] * (case != "constant y") + dy
+    model = SVRCV(**params).fit(X[:200], y[:200])
+    np.testing.assert_allclose(
+        through_onnx(cli, model, {"X": X}), model.predict(X), rtol=0, atol=1e-6 * data[1].std()
+    )
+
+
+def test_onnx_holds_logarithms_spectra_and_several_targets(cli):
+    r = np.random.default_rng(0)
+    X = r.lognormal(size=(150, 2))
+    Y = np.column_stack([X[:, 0] ** 0.7 / X[:, 1] ** 0.5 * r.lognormal(0, 0.05, 150), X[:, 0]])
+    model = SVRCV().fit(X, Y)
+    assert model.model_.targets[0].regressor.target.lift is not None
+    np.testing.assert_allclose(
+        through_onnx(cli, model, {"X": X - 0.5}), model.predict(X - 0.5), atol=1e-7
+    )
+    parts = r.random((80, 3))
+    S = parts @ r.random((3, 30)) * r.lognormal(size=(80, 1)) + r.normal(size=(80, 1))
+    model = SVRCV(spectra=True).fit(S, parts[:, 0] / parts.sum(axis=1))
+    assert model.model_.targets[0].regressor.presentation.spectral is not None
+    np.testing.assert_allclose(through_onnx(cli, model, {"X": S}), model.predict(S), atol=1e-7)
+
+
+def test_onnx_takes_mixed_columns(cli, mixed):
+    X, y = mixed
+    model = SVRCV().fit(X, y)
+    X.loc[0, "colour"], X.loc[1, "day"] = "mauve", pd.NaT
+    feed = {name: X[name].to_numpy(float) for name in ("size", "flag")}
+    feed.update(
+        colour=X["colour"].to_numpy(object),
+        day=(X["day"] - pd.Timestamp(0)).dt.days.to_numpy(float),
+    )
+    np.testing.assert_allclose(through_onnx(cli, model, feed), model.predict(X), atol=1e-7)
+
+
+@pytest.mark.skipif(not shutil.which("svm-predict"), reason="needs LIBSVM's programs")
+@pytest.mark.parametrize("case", [*HARD, "linear", "poly", "sigmoid"])
+def test_the_real_libsvm_agrees(cli, data, case):
+    dx, dy, params = HARD.get(case, (0, 0, {"kernel": case}))
+    X, y = data[0] + dx, data[1] + dy
+    model = SVRCV(search="around_heuristic", grid_size=2, **params).fit(X[:200], y[:200])
+    model.save("m.svr")
+    cli("export", "m.svr", "--libsvm", "m.txt")
+    lower, upper = map(float, Path("m.txt.range").read_text().splitlines()[1].split())
+    _, low, high = np.loadtxt("m.txt.range", skiprows=2).T
+    dump_svmlight_file(
+        lower + (upper - lower) * (X - low) / (high - low), y, "exact", zero_based=False
+    )
+    Path("raw").write_text("".join(f"0 1:{a!r} 2:{b!r} 3:{c!r}\n" for a, b, c in X.tolist()))
+    Path("rounded").write_bytes(subprocess.check_output(["svm-scale", "-r", "m.txt.range", "raw"]))
+    for rows, share in (("exact", 1e-6), ("rounded", 1e-4)):  # svm-scale prints six digits
+        subprocess.run(["svm-predict", "-q", rows, "m.txt", "out"], check=True)
+        np.testing.assert_allclose(
+            np.loadtxt("out"), model.predict(X), rtol=0, atol=share * y.std()
+        )
+
+
+def test_libsvm_refuses_what_it_cannot_hold(cli, data):
+    SVRCV(kernel="matern32").fit(*data).save("m.svr")
+    assert "--search nested" in cli(
+        "export", "m.svr", "--libsvm", "m.txt", "--onnx", "m.onnx", fails=True
+    )
+    assert [path.name for path in Path().iterdir()] == ["m.svr"]
