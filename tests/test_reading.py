@@ -270,7 +270,7 @@ def test_options_that_name_columns(cli):
         ["temperature"],
         {"id": "a row number"},
     )
-    assert "prediction_yield,prediction_stirring" in cli("predict", "m.svr", "t.csv").splitlines()[
+    assert "upper_yield,prediction_stirring" in cli("predict", "m.svr", "t.csv").splitlines()[
         0
     ].replace('"', "")
     assert "numba" in cli("show", "m.svr")

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from svrtune import gram
-from svrtune.arrays import Floats, Ints, Matrix, is_sparse, shifted, stored_like, totals
+from svrtune.arrays import Bools, Floats, Ints, Matrix, is_sparse, shifted, stored_like, totals
 from svrtune.features.scaling import Presentation, TargetScale
 from svrtune.gram import Points
 from svrtune.kernels import Kernel
 from svrtune.resources import Workers, working
-from svrtune.table.schema import Schema
+from svrtune.table.schema import Remarks, Schema
+from svrtune.uncertainty import Uncertainty, nearest
 
 _PARALLEL_VALUES = 1_000_000  # below this, starting threads costs more than they save
 _CHUNK_CELLS = 2**22
@@ -29,7 +30,7 @@ class Expansion:
     centre: Floats | None = None
 
     @cached_property
-    def _points(self) -> Points:
+    def points(self) -> Points:
         return Points.of(self.vectors)
 
     @cached_property
@@ -56,7 +57,7 @@ class Expansion:
                 return np.concatenate([self._sum(X[i : i + step], workers) for i in chunks])
             X = stored_like(X, self.vectors)
         points = Points.of(X, self.centre)
-        sums = gram.weighted_sum(self.kernel, points, self._points, self.coef, workers)
+        sums = gram.weighted_sum(self.kernel, points, self.points, self.coef, workers)
         return sums + self.intercept
 
 
@@ -79,6 +80,10 @@ class Regressor:
     def __call__(self, X: Matrix, n_jobs: int | None = None) -> Floats:
         return self.target.restore(self.expansion(self.presentation(X), n_jobs))
 
+    def points(self, X: Matrix) -> Points:
+        """Rows in the space of the support vectors."""
+        return Points.of(self.presentation(X), self.expansion.centre)
+
 
 @dataclass(frozen=True)
 class Tuned:
@@ -90,6 +95,7 @@ class Tuned:
     relevance: Floats  # of each column of the encoded matrix
     results: dict[str, Any]  # one entry per candidate, laid out like GridSearchCV's
     best_index: int
+    uncertainty: Uncertainty
     facts: dict[str, Any]  # plain values for the summary
 
     @property
@@ -100,6 +106,26 @@ class Tuned:
     def score(self) -> float:
         return float(self.results["mean_test_score"][self.best_index])
 
+    @cached_property
+    def _known(self) -> Points:
+        return self.regressor.points(self.uncertainty.X)
+
+    def bounds(self, X: Matrix, predicted: Floats, coverage: float) -> tuple[Floats, Bools]:
+        """Lower and upper bounds, and which rows are far from every training row."""
+        points, target = self.regressor.points(X), self.regressor.target
+        half, distance = self.uncertainty.half_widths(X, points, self._known, predicted, coverage)
+        return target.around(predicted, half), self._far(points, distance)
+
+    def far(self, X: Matrix) -> Bools:
+        points = self.regressor.points(X)
+        return self._far(points, nearest(points, self._known))
+
+    def _far(self, points: Points, distance: Floats) -> Bools:
+        far, vectors = distance > self.uncertainty.far, self.regressor.expansion.points
+        if far.any() and len(vectors):  # the known rows may be only a sample
+            far[far] = nearest(points[np.flatnonzero(far)], vectors) > self.uncertainty.far
+        return far
+
 
 @dataclass(frozen=True)
 class Model:
@@ -109,9 +135,24 @@ class Model:
     targets: list[Tuned]
     flat: bool  # whether predictions have one dimension
     settings: dict[str, Any]
+    command: str
     versions: dict[str, str]
 
     def relevance(self, tuned: Tuned) -> Floats:
         """Each input column's share of the distance between rows."""
         reach = np.sqrt(totals(self.schema.sources, tuned.relevance**2, len(self.schema.names)))
         return np.asarray(reach / (reach.sum() or 1))
+
+    def reasons(self, X: Matrix, far: Bools, remarks: Remarks) -> list[str]:
+        """Why each row is unfamiliar, or "". `remarks` come from encoding these rows."""
+        schema, found = self.schema, np.where(far, "far from every training row", "").astype(object)
+        measured = np.arange(len(schema.sources)) < len(schema.numbers)
+        measured[[list(schema.sources).index(c.place) for c in schema.calendars]] = True
+        for tuned in self.targets:
+            beyond = tuned.uncertainty.beyond_range(X, measured)
+            for column in np.unique(beyond[beyond >= 0]):
+                name = schema.names[schema.sources[column]]
+                found[beyond == column] = f"column {name} is beyond its training range"
+        for place, rows in remarks.unfamiliar.items():
+            found[rows] = f"column {schema.names[place]} has a new category"
+        return list(found)

@@ -47,7 +47,7 @@ def tube(
     if isinstance(model, SVRCV):
         schema, tuned = model.model_.schema, model.model_.targets[target]
         rows, names = (
-            dense(inputs.encode(model, schema, X)),
+            dense(inputs.Encoder(schema, inputs.conventions_of(model))(X)),
             [schema.names[j] for j in schema.numbers],
         )
         places, named = list(schema.numbers), schema.named

@@ -1,6 +1,7 @@
 """A fitted model in words and as plain values."""
 
 import math
+import shlex
 from typing import Any
 
 from svrtune.errors import listing
@@ -8,6 +9,7 @@ from svrtune.kernels import DISTANCE_KERNELS, sigma_of
 from svrtune.model import Model, Tuned
 from svrtune.table.schema import Schema
 
+_TEST_KEYS = ("test_rmse", "test_rmse_se", "test_mae", "test_r2", "baselines", "verdict")
 _CYCLES = {365.25: "yearly", 7.0: "weekly", 1.0: "daily"}
 
 
@@ -15,13 +17,9 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def figure(value: float) -> str:
-    """Three or four digits, without an exponent where a reader would not expect one."""
-    return (
-        f"{value:,.0f}"
-        if 1000 <= abs(value) < 1e12
-        else f"{value:.{4 if abs(value) >= 100 else 3}g}"
-    )
+def figure(value: float, digits: int = 3) -> str:
+    """A few digits, without an exponent where a reader would not expect one."""
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:.{digits}g}"
 
 
 def column_readings(schema: Schema) -> list[tuple[str, str]]:
@@ -59,13 +57,18 @@ def _facts(tuned: Tuned) -> dict[str, Any]:
         "support_vectors": len(tuned.support),
         "capped_targets": tuned.facts["capped"],
         "converged": tuned.facts["converged"],
+        **dict.fromkeys(_TEST_KEYS),
+        **(tuned.facts["assessment"] or {}),
+        "split": split(tuned),
+        "back_tested_coverage": _back_test(tuned),
+        "warnings": warnings_of(tuned) + notes_of(tuned),
     }
 
 
 def as_json(model: Model) -> dict[str, Any]:
     """With several targets, each per-target value is a list, and `rows` is the largest."""
     schema, each = model.schema, [_facts(tuned) for tuned in model.targets]
-    facts = each[0] if len(each) == 1 else {key: [one[key] for one in each] for key in each[0]}
+    facts = each[0] if len(each) == 1 else {key: [one.get(key) for one in each] for key in each[0]}
     return {
         **facts,
         "rows": max(one["rows"] for one in each),
@@ -96,7 +99,7 @@ def warnings_of(tuned: Tuned) -> list[str]:
             f"{' and '.join(facts['giveaways'])} {'gives' if one else 'give'} {tuned.name} "
             f"away. If "
             f"{'it' if one else 'they'} will not be known when you predict, fit again with "
-            f"--drop {','.join(facts['giveaways'])}."
+            f"{_option('--drop', facts['giveaways'])}"
         )
     if facts["capped"]:
         found.append(
@@ -108,6 +111,71 @@ def warnings_of(tuned: Tuned) -> list[str]:
     if facts["timed_out"]:
         found.append("The time limit ended the search early.")
     return found
+
+
+def _option(flag: str, names: list[str]) -> str:
+    """An option to paste into a shell, whatever the names hold."""
+    return f"{flag} {shlex.quote(','.join(names))}"
+
+
+def notes_of(tuned: Tuned) -> list[str]:
+    if not (columns := tuned.facts["looks_grouped"]):
+        return []
+    return [
+        "Rows look grouped, and shuffled folds put a group on both sides. If you will predict for "
+        f"new groups, the error is too low; fit again with {_option('--group', columns)}"
+    ]
+
+
+def split(tuned: Tuned) -> str:
+    facts, rules = tuned.facts, []
+    if facts["own_splits"]:
+        return "by your own splits"
+    if facts["time"] is not None:
+        found = " (a date column in row order; --no-time turns this off)" * facts["automatic_time"]
+        rules.append(
+            f"by time in {facts['time']}, training on earlier rows and testing on later{found}"
+        )
+    if facts["groups"]:
+        rules.append(f"by whole groups of {listing(facts['groups'])}")
+    return ", and ".join(rules) or "at random, keeping repeated rows together"
+
+
+def _back_test(tuned: Tuned) -> float | None:
+    return None if tuned.facts["time"] is None else tuned.uncertainty.back_test(0.9, in_order=True)
+
+
+def intervals(tuned: Tuned) -> str:
+    test, covered = tuned.facts["assessment"] or {}, _back_test(tuned)
+    if len(tuned.uncertainty.scores) < 9:
+        return "There are too few rows for 90% intervals, so they are infinite."
+    seen = (
+        f" They held {test['test_coverage']:.0%} of the test table."
+        if "test_coverage" in test
+        else ""
+    )
+    if covered is None:
+        return f"90% intervals should hold about 90% of new rows like these.{seen}"
+    past = f"90% intervals held {covered:.0%} of later rows in a back-test."
+    return f"{past} No coverage is promised for the future.{seen}"
+
+
+def _test_lines(tuned: Tuned) -> list[tuple[str, str]]:
+    test, lines = tuned.facts["assessment"], []
+    if test is not None:
+        error = f"RMSE {figure(test['test_rmse'])} ± {figure(test['test_rmse_se'], 2)}"
+        error += f", MAE {figure(test['test_mae'])}, R² {test['test_r2']:.3f}"
+        lines = [
+            ("Verdict", test["verdict"]),
+            ("Error", f"{error} on unseen rows ({test['test_method']})"),
+            (
+                "Baselines",
+                "RMSE " + ", ".join(f"{figure(v)} for {k}" for k, v in test["baselines"].items()),
+            ),
+        ]
+    lines = [*(lines or [("Error", "not measured on unseen rows")]), ("Rows split", split(tuned))]
+    worth_saying = tuned.facts["time"] is not None or "test_coverage" in (test or {})
+    return lines + [("Intervals", intervals(tuned))] * worth_saying
 
 
 def tuning_score(tuned: Tuned) -> str:
@@ -141,7 +209,9 @@ def describe(model: Model) -> str:
     lines = [f"Warning: {warning}" for tuned in model.targets for warning in warnings_of(tuned)]
     for tuned in model.targets:
         lines.append(f"{headline(model, tuned)}.")
-        lines += [f"  {label + ':':14}{text}" for label, text in model_lines(tuned)]
+        lines += [
+            f"  {label + ':':14}{text}" for label, text in _test_lines(tuned) + model_lines(tuned)
+        ]
     if len(schema.marked):
         lines.append(
             f"Gaps filled and marked in: "
@@ -154,4 +224,4 @@ def describe(model: Model) -> str:
     ]:
         more = f", and {len(reasons) - 30} more" * (len(reasons) > 30)
         lines.append(f"Left out: {', '.join(reasons[:30])}{more}. --features overrides this.")
-    return "\n".join(lines)
+    return "\n".join(lines + notes_of(model.targets[0]))

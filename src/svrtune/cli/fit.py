@@ -1,6 +1,8 @@
 """`svrtune fit`."""
 
+import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,16 +13,26 @@ from svrtune.cli.terminal import announcing_compilation, say, say_json
 
 
 def fit(
+    context: typer.Context,
     file: o.TableFile,
     target: o.Target = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Save the model here.")
     ] = None,
+    report: Annotated[Path | None, typer.Option(help="Write an HTML report here.")] = None,
     as_json: o.Json = False,
+    assess: Annotated[
+        bool, typer.Option(help="Measure the error on rows that the search never saw.")
+    ] = True,
+    test: Annotated[Path | None, typer.Option(help="Measure it on this table instead.")] = None,
+    outer_cv: Annotated[int, typer.Option(help="Outer folds, for that error.")] = 5,
     drop: o.Drop = None,
     features: o.Features = None,
     categorical: o.Categorical = None,
     weight: o.Weight = None,
+    group: o.Group = None,
+    time: o.Time = None,
+    no_time: o.NoTime = False,
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
     separator: o.Separator = None,
@@ -67,13 +79,15 @@ def fit(
     from svrtune import summary
     from svrtune.cli.training import read_options, read_training
     from svrtune.estimators.svrcv import SVRCV
+    from svrtune.io.archive import write_model
     from svrtune.io.files import check_output
 
-    if output is not None:
-        check_output(output, file)
+    for path, other in ((output, report), (report, output)):
+        if path is not None:
+            check_output(path, file, test, other)
     reading = read_options(sheet, encoding, separator, decimal, day_first)
     given = read_training(file, reading, target, drop, features, categorical, weight)
-    model = SVRCV(
+    estimator = SVRCV(
         search=search,
         select=select,
         C=o.numbers("--C", C),
@@ -89,6 +103,7 @@ def fit(
         time_limit=time_limit,
         features=given.features,
         cv=cv,
+        outer_cv=outer_cv if assess else None,
         scoring=scoring,
         tol=tol,
         max_iter=max_iter,
@@ -97,13 +112,24 @@ def fit(
         memory_limit=memory_limit,
         verbose=int(verbose or sys.stderr.isatty()),
     )
+    test_table = None if test is None else given.test_table(test, reading)
     with announcing_compilation():
-        model.fit(given.X, given.y, given.weight)
-    model.set_params(verbose=0)
-    if output is not None:
-        model.save(output)
+        estimator.fit(
+            given.X, given.y, given.weight, **given.order(group, time, no_time), test=test_table
+        )
+        settings = {**estimator.model_.settings, "verbose": 0}
+        command = shlex.join(["svrtune", *context.obj])
+        model = replace(estimator.model_, settings=settings, command=command)
+        if output is not None:
+            write_model(model, output)
+        if report is not None:
+            from svrtune.report.page import write_report
+
+            write_report(model, report)
     if as_json:
-        say_json(summary.as_json(model.model_))
-    else:
-        say(model.summary())
-        say(f"Saved to {output}." if output else "Not saved: add -o FILE to keep the model.")
+        say_json(summary.as_json(model))
+        return
+    say(summary.describe(model))
+    say(f"Saved to {output}." if output else "Not saved: add -o FILE to keep the model.")
+    if report is not None:
+        say(f"The report is in {report}.")

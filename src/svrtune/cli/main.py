@@ -44,11 +44,11 @@ def _top(
     """Support vector regression that tunes itself."""
 
 
-def run(arguments: list[str] | None = None) -> None:
+def run(arguments: list[str]) -> None:
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
         try:
-            app(arguments, prog_name="svrtune")
+            app(arguments, prog_name="svrtune", obj=arguments)
         except InputError as error:
             note(f"Error: {error}")
         except OSError as error:
@@ -65,4 +65,4 @@ def run(arguments: list[str] | None = None) -> None:
 def main() -> None:
     # Unwinding, rather than dying on the spot, removes a half-written temporary file.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    run()
+    run(sys.argv[1:])

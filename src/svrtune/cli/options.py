@@ -21,6 +21,16 @@ Drop = Annotated[str | None, typer.Option(help="Columns to leave out, with comma
 Features = Annotated[str | None, typer.Option(help="Use just these columns, even ids.")]
 Categorical = Annotated[str | None, typer.Option(help="Columns of codes, to take as categories.")]
 Weight = Annotated[str | None, typer.Option(help="A column of row weights.")]
+Group = Annotated[
+    str | None,
+    typer.Option("--group", "--groups", help="Columns that name a group of rows to keep together."),
+]
+Time = Annotated[
+    str | None, typer.Option(help="A column of times: train on earlier rows, test on later.")
+]
+NoTime = Annotated[
+    bool, typer.Option("--no-time", help="Shuffle even if a date column is in row order.")
+]
 Sheet = Annotated[str | None, typer.Option(help="A workbook's sheet, by name or number.")]
 Encoding = Annotated[str | None, typer.Option(help="If not UTF-8, UTF-16 or Windows-1252.")]
 Separator = Annotated[

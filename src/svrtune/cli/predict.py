@@ -20,6 +20,9 @@ def predict(
             help="A .csv, .tsv, .xlsx or .parquet file. By default, CSV is printed.",
         ),
     ] = None,
+    coverage: Annotated[
+        float, typer.Option(help="The share of rows that lower and upper should hold.")
+    ] = 0.9,
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
     separator: o.Separator = None,
@@ -27,7 +30,7 @@ def predict(
     day_first: o.DayFirst = None,
     n_jobs: o.Jobs = None,
 ) -> None:
-    """Add a prediction to each row of a table."""
+    """Add a prediction, its interval and any warning to each row of a table."""
     from svrtune.cli.predicting import Predictions
     from svrtune.cli.training import read_options
     from svrtune.io.archive import read_model
@@ -40,7 +43,7 @@ def predict(
     model = read_model(model_file)
     options = read_options(sheet, encoding, separator, decimal, day_first)
     expected = [str(model.schema.names[j]) for j in model.schema.used] if model.schema.named else []
-    predictions = Predictions(model, n_jobs)
+    predictions = Predictions(model, coverage, n_jobs)
     with announcing_compilation():
         write_table(
             map(predictions.added_to, read_chunks(file, options.expecting(expected))), output

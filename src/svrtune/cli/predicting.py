@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from svrtune.cli.training import remark_on
 from svrtune.io.writing import Part
 from svrtune.model import Model
-from svrtune.summary import count
+from svrtune.summary import count, intervals
 from svrtune.table.schema import Remarks
 from svrtune.table.table import Table
 from svrtune.table.text import Cells, fold
@@ -27,18 +28,28 @@ def _own_columns(table: Table, width: int) -> Part:
 
 
 class Predictions:
-    def __init__(self, model: Model, n_jobs: int | None) -> None:
-        self.model, self.n_jobs = model, n_jobs
-        self.rows, self.remarks = 0, Remarks()
+    def __init__(self, model: Model, coverage: float, n_jobs: int | None) -> None:
+        self.model, self.coverage, self.n_jobs = model, coverage, n_jobs
+        self.rows, self.outside, self.remarks = 0, 0, Remarks()
 
     def added_to(self, table: Table) -> Part:
         remark_on(table)
         schema = self.model.schema
         X = schema.encode(schema.columns_in(table), self.remarks)
         added: dict[str, Cells] = {}
+        far = np.zeros(len(table), bool)
         for tuned in self.model.targets:
             suffix = f"_{tuned.name}" if len(self.model.targets) > 1 else ""
-            added[f"prediction{suffix}"] = pa.array(tuned.regressor(X, self.n_jobs))
+            predicted = tuned.regressor(X, self.n_jobs)
+            bounds, remote = tuned.bounds(X, predicted, self.coverage)
+            for name, values in zip(
+                ("prediction", "lower", "upper"), (predicted, *bounds.T), strict=True
+            ):
+                added[name + suffix] = pa.array(values)
+            far |= remote
+        reasons = self.model.reasons(X, far, self.remarks)
+        added["outside"] = pa.array([reason or None for reason in reasons], pa.string())
+        self.outside += len(table) - added["outside"].null_count
         names, columns = _own_columns(table, len(schema.names))
         for name, cells in added.items():
             taken, unused, number = set(map(fold, names)), name, 1
@@ -52,6 +63,9 @@ class Predictions:
 
     def summary(self, output: Path | None) -> Iterator[str]:
         yield f"Predicted {count(self.rows, 'row')}" + (f" into {output}." if output else ".")
+        yield f"Outside what the model was fitted on: {count(self.outside, 'row')}."
+        if self.model.targets[0].facts["time"] is not None:
+            yield from map(intervals, self.model.targets)
         for what, counts in (
             ("Gaps filled", self.remarks.gaps),
             ("Rows with a new category", self.remarks.new_labels),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -53,6 +54,21 @@ class Training:
     y: Table
     weight: Floats | None
     features: list[str] | None
+
+    def order(self, group: str | None, time: str | None, no_time: bool) -> dict[str, Any]:
+        """The `groups` and `time` for `fit`. Their columns may also be features, or dropped."""
+        if time is not None and no_time:
+            raise InputError("--time and --no-time contradict each other")
+        groups, times = (
+            self.whole.select(found) if (found := places(self.whole, text)) else None
+            for text in (group, time)
+        )
+        return {"groups": groups, "time": False if no_time else times}
+
+    def test_table(self, file: Path, options: ReadOptions) -> tuple[Table, Table]:
+        table = read_table(file, options.expecting(self.y.names if self.whole.named else ()))
+        remark_on(table)
+        return table, table.select(table.find(self.y.names))
 
 
 def read_training(

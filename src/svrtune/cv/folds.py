@@ -1,11 +1,12 @@
 """Which rows train and which test. A fold gives its held-out rows a weight of zero."""
 
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from svrtune.arrays import Floats, Ints, snapped, totals
+from svrtune.arrays import Bools, Floats, Ints, snapped, totals
 from svrtune.cv.sample import Sample
 from svrtune.errors import InputError
 
@@ -97,3 +98,45 @@ def shuffled_splits(sample: Sample, labels: Ints, count: int, seed: int) -> list
         (np.flatnonzero(used & (fold != k)), np.flatnonzero(used & (fold == k)))
         for k in range(count)
     ]
+
+
+def _forward_splits(time: Floats, used: Bools, count: int) -> list[Split]:
+    """The later two thirds in `count` stretches, each tested on what came strictly before it."""
+    ordered = np.sort(time[used])
+    cuts = np.unique(ordered[(np.linspace(1 / 3, 1, count + 1)[:-1] * len(ordered)).astype(int)])
+    cuts = cuts[cuts > ordered[min(1, len(ordered) - 2)]]
+    if len(cuts) == 0 and ordered[-1] == ordered[0]:
+        raise InputError("time needs at least 2 different values, to test on a later one")
+    edges = [*(cuts if len(cuts) else ordered[-1:]), np.inf]
+    return [
+        (
+            np.flatnonzero(used & (time < start)),
+            np.flatnonzero(used & (time >= start) & (time < end)),
+        )
+        for start, end in itertools.pairwise(edges)
+    ]
+
+
+def _without_test_groups(splits: list[Split], groups: Ints) -> list[Split]:
+    result = []
+    for k, (train, test) in enumerate(splits):
+        if np.isin(groups[train], groups[test]).mean() > 0.5:
+            # The groups run side by side through time, so only some can be the unseen ones.
+            present = np.unique(groups[test])
+            stride = min(max(2, len(splits)), len(present))
+            test = test[np.isin(groups[test], present[k % stride :: stride])]
+        train = train[~np.isin(groups[train], groups[test])]
+        if len(train) > 1:
+            result.append((train, test))
+    if not result:
+        raise InputError("no split has both earlier rows to train on and unseen groups to test on")
+    return result
+
+
+def default_splits(
+    sample: Sample, groups: Ints | None, time: Floats | None, count: int, seed: int
+) -> list[Split]:
+    if time is None:
+        return shuffled_splits(sample, units(sample, groups), count, seed)
+    splits = _forward_splits(time, sample.place >= 0, count)
+    return splits if groups is None else _without_test_groups(splits, groups)

@@ -37,9 +37,9 @@ def _bits(values: Floats) -> Array:
     return _mix((values + 0.0).view(np.uint64))  # adding zero makes -0.0 equal to 0.0
 
 
-def row_hashes(X: Matrix) -> Array:
+def row_hashes(X: Matrix, seed: int = 0) -> Array:
     """A 64-bit hash of each row, the same for dense and sparse storage."""
-    salt = np.random.default_rng(0).integers(2**63, size=X.shape[1], dtype=np.uint64) * 2 + 1
+    salt = np.random.default_rng(seed).integers(2**63, size=X.shape[1], dtype=np.uint64) * 2 + 1
     if is_sparse(X):
         sums = np.concatenate([np.zeros(1, np.uint64), _mix(_bits(X.data) * salt[X.indices])])
         return np.asarray(np.diff(sums.cumsum()[X.indptr]))

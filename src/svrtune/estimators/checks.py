@@ -3,7 +3,9 @@
 import contextlib
 import math
 import numbers
+import warnings
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -145,33 +147,50 @@ def weights(sample_weight: Any, rows: int) -> Floats:
     return weight
 
 
-def remember_columns(estimator: Any, labels: list[Any] | None, count: int) -> None:
-    estimator.n_features_in_, estimator._labels = count, labels
-    vars(estimator).pop("feature_names_in_", None)
-    if labels is not None and all(isinstance(label, str) for label in labels):
-        estimator.feature_names_in_ = np.array(labels, dtype=object)
+@dataclass(frozen=True)
+class Columns:
+    """The columns that an estimator was fitted on. Its messages begin as scikit-learn's do."""
 
+    owner: str
+    labels: list[Any] | None
+    count: int
 
-def require_same_columns(estimator: Any, X: Any) -> None:
-    """Refuse other or reordered columns, whatever the type of their names."""
-    from sklearn.utils.validation import validate_data
+    @property
+    def _textual(self) -> bool:
+        return self.labels is not None and all(isinstance(label, str) for label in self.labels)
 
-    seen, labels = estimator._labels, column_labels(X)
-    if (seen is None and labels is None) or seen == labels:
-        return
-    if seen is not None and labels is not None and not hasattr(estimator, "feature_names_in_"):
-        raise InputError(
-            "The feature names should match those that were passed during fit, in the same "
-            f"order: expected {listing(seen)}; got {listing(labels)}"
-        )
-    validate_data(estimator, X, reset=False, skip_check_array=True)  # knows only names of text
-    if seen is not None and labels is not None:
-        raise InputError(f"The feature names should be {listing(seen)}; got {listing(labels)}")
+    def publish(self, estimator: Any) -> None:
+        estimator.n_features_in_ = self.count
+        vars(estimator).pop("feature_names_in_", None)
+        if self._textual:
+            estimator.feature_names_in_ = np.array(self.labels, dtype=object)
 
+    def check_names(self, labels: list[Any] | None) -> None:
+        """Refuse other or reordered columns, whatever the type of their names."""
+        if labels is None and self._textual:
+            warnings.warn(
+                f"X does not have valid feature names, but {self.owner} was fitted with feature "
+                f"names",
+                stacklevel=4,
+            )
+        if labels is None or self.labels is None or labels == self.labels:
+            return
+        message = "The feature names should match those that were passed during fit.\n"
+        for heading, names in (
+            ("unseen at fit time", set(labels) - set(self.labels)),
+            ("seen at fit time, yet now missing", set(self.labels) - set(labels)),
+        ):
+            if names:
+                message += f"Feature names {heading}:\n" + "".join(
+                    f"- {name}\n" for name in sorted(map(str, names))[:5]
+                )
+        if set(labels) == set(self.labels):
+            message += "Feature names must be in the same order as they were in fit.\n"
+        raise InputError(message)
 
-def require_width(estimator: Any, width: int) -> None:
-    if width != estimator.n_features_in_:
-        raise InputError(
-            f"X has {width} features, but {type(estimator).__name__} is expecting "
-            f"{estimator.n_features_in_} features as input."
-        )
+    def check_width(self, width: int) -> None:
+        if width != self.count:
+            raise InputError(
+                f"X has {width} features, but {self.owner} is expecting {self.count} features "
+                f"as input."
+            )

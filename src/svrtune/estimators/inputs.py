@@ -1,5 +1,6 @@
 """What SVRCV is given, whether arrays, DataFrames or a file's table, as matrices."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,7 @@ class Inputs:
     Y: Floats  # a column for each target; NaN where a row has none
     names: list[str]
     flat: bool  # whether y had one dimension
+    marks: list[str | None]  # the decimal mark of each target that came as text
     weight: Floats
     table: Table | None
 
@@ -55,15 +57,21 @@ def as_table(X: Any, conventions: Conventions, source: str = "X") -> Table | Non
     return table_of_frame(X, conventions, source)
 
 
-def targets_of(y: Any, rows: int, estimator: Any) -> tuple[Floats, list[str], bool]:
+def targets_of(
+    y: Any, rows: int, estimator: Any, learnt: Sequence[str | None] = ()
+) -> tuple[Floats, list[str], bool, list[str | None]]:
+    """Values, names, whether y has one dimension, and the decimal mark of each target in text."""
     table = as_table(y, conventions_of(estimator), "y")
     if table is None:
         values = checks.target(y, rows, estimator, several=True)
         names = ["y"] if values.ndim == 1 else [f"y{k + 1}" for k in range(values.shape[1])]
-        return values.reshape(rows, -1), names, values.ndim == 1
-    values = np.column_stack([table.numbers(j) for j in range(len(table.names))])
+        return values.reshape(rows, -1), names, values.ndim == 1, []
+    known = dict(enumerate(learnt))
+    marks = [table.decimal_mark(j, known.get(j)) for j in range(len(table.names))]
+    values = np.column_stack([table.numbers(j, mark) for j, mark in enumerate(marks)])
     flat = len(table.names) == 1 if y is table else not hasattr(y, "columns")
-    return checks.target(values, rows, estimator, several=True), list(map(str, table.names)), flat
+    values = checks.target(values, rows, estimator, several=True)
+    return values, list(map(str, table.names)), flat, marks
 
 
 def _chosen(features: Any, table: Table | None, width: int) -> list[int] | None:
@@ -83,7 +91,7 @@ def prepare(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Inputs:
     table = as_table(X, conventions_of(estimator))
     matrix: Matrix = compact(checks.matrix(X, allow_nan=True)) if table is None else None
     rows, width = matrix.shape if table is None else (len(table), len(table.names))
-    Y, names, flat = targets_of(y, rows, estimator)
+    Y, names, flat, marks = targets_of(y, rows, estimator)
     weight = checks.weights(sample_weight, rows)
     usable = ~np.isnan(Y) & (weight > 0)[:, None]
     for name, count in zip(names, usable.sum(axis=0), strict=True):
@@ -96,37 +104,45 @@ def prepare(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Inputs:
         matrix = matrix if chosen is None else matrix[:, places]
         known = matrix if len(used) == rows else matrix[used]
         schema = schema_of_matrix(known, [str(j + 1) for j in range(width)], False, places)
-        return Inputs(schema, schema.from_matrix(matrix), Y, names, flat, weight, None)
+        return Inputs(schema, schema.from_matrix(matrix), Y, names, flat, marks, weight, None)
     part = table if len(used) == rows else table.take(used)
     schema = learn_schema(part, chosen, used)
     encoded = compact(schema.encode(part.select(schema.used)))
     if len(used) < rows:  # rows keep their numbers; those without a target hold any row's values
         encoded = encoded[np.minimum(np.searchsorted(used, np.arange(rows)), len(used) - 1)]
-    return Inputs(schema, encoded, Y, names, flat, weight, table)
+    return Inputs(schema, encoded, Y, names, flat, marks, weight, table)
 
 
-def encode(estimator: Any, schema: Schema, X: Any, remarks: Remarks | None = None) -> Matrix:
+class Encoder:
     """New rows as a matrix. Columns must be the fit's, in order; unused ones may be absent."""
-    if isinstance(X, Table):
-        return schema.encode(schema.columns_in(X), remarks)
-    labels = checks.column_labels(X)
-    if labels is not None and labels != schema.names and schema.named:
-        allowed = [name for name in schema.names if name in set(labels)]
-        if labels == allowed and {schema.names[j] for j in schema.used} <= set(labels):
-            return encode(estimator, schema, as_table(X, conventions_of(estimator)), remarks)
-    checks.require_same_columns(estimator, X)
-    if labels is None and (
-        not schema.only_numbers or (schema.left_out and np.asarray(X).dtype.kind in "OU")
-    ):
-        import pandas as pd
 
-        X = pd.DataFrame(X)
-    table = as_table(X, conventions_of(estimator)) if hasattr(X, "columns") else None
-    if table is not None:
-        checks.require_width(estimator, len(table.names))
-        return schema.encode(table.select(schema.used), remarks)
-    X = checks.matrix(X, allow_nan=True)
-    checks.require_width(estimator, X.shape[1])
-    return schema.from_matrix(
-        X if len(schema.numbers) == X.shape[1] else X[:, schema.numbers], remarks
-    )
+    def __init__(self, schema: Schema, conventions: Conventions) -> None:
+        self.schema, self.conventions = schema, conventions
+        self.columns = checks.Columns(
+            "SVRCV", schema.names if schema.named else None, len(schema.names)
+        )
+
+    def __call__(self, X: Any, remarks: Remarks | None = None) -> Matrix:
+        schema, labels = self.schema, checks.column_labels(X)
+        if isinstance(X, Table):
+            return schema.encode(schema.columns_in(X), remarks)
+        if labels is not None and labels != schema.names and schema.named:
+            present = set(labels)
+            in_order = labels == [name for name in schema.names if name in present]
+            if in_order and all(schema.names[j] in present for j in schema.used):
+                return self(as_table(X, self.conventions), remarks)
+        self.columns.check_names(labels)
+        if labels is None and schema.not_numbers and not is_sparse(X):
+            import pandas as pd
+
+            X = pd.DataFrame(X)
+        if (table := as_table(X, self.conventions)) is not None:
+            self.columns.check_width(len(table.names))
+            return schema.encode(table.select(schema.used), remarks)
+        X = checks.matrix(X, allow_nan=True)
+        self.columns.check_width(X.shape[1])
+        if not schema.only_numbers:
+            raise InputError("this model has text or date columns, so X cannot be a sparse matrix")
+        return schema.from_matrix(
+            X if len(schema.numbers) == X.shape[1] else X[:, schema.numbers], remarks
+        )

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.metrics import get_scorer_names
 from sklearn.utils import check_random_state
 
-from svrtune.arrays import Ints
+from svrtune.assess.procedure import Test
 from svrtune.cv.folds import Split
 from svrtune.errors import InputError
 from svrtune.estimators import checks
@@ -43,6 +43,10 @@ def _seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
+def has_own_splits(cv: Any) -> bool:
+    return not isinstance(cv, str) and (hasattr(cv, "split") or np.iterable(cv))
+
+
 def settings_of(p: Any) -> Settings:
     """`p` is an SVRCV."""
     grid_size = checks.whole("grid_size", p.grid_size, 2)
@@ -52,7 +56,6 @@ def settings_of(p: Any) -> Settings:
         raise InputError(f"the grid has over {_MOST_CANDIDATES:,} points; lower grid_size")
     if p.spectra and (p.search != "auto" or not p.scale):
         raise InputError('spectra=True needs search="auto" and scale=True')
-    own_splits = not isinstance(p.cv, str) and (hasattr(p.cv, "split") or np.iterable(p.cv))
     return Settings(
         search=checks.choice("search", p.search, ("auto", *STRATEGIES)),
         select=checks.choice("select", p.select, ("best", "sparse")),
@@ -63,7 +66,7 @@ def settings_of(p: Any) -> Settings:
         grid_size=grid_size,
         levels=checks.whole("levels", p.levels, 1),
         scale=checks.flag("scale", p.scale),
-        folds=5 if p.cv is None or own_splits else checks.whole("cv", p.cv, 2),
+        folds=5 if p.cv is None or has_own_splits(p.cv) else checks.whole("cv", p.cv, 2),
         scoring=_scoring(p.scoring),
         tol=checks.number("tol", p.tol, 0, True),
         max_iter=checks.whole("max_iter", p.max_iter, -1),
@@ -77,7 +80,7 @@ def settings_of(p: Any) -> Settings:
 
 def splits_of(cv: Any, X: Any, y: Any, groups: Any, rows: int) -> list[Split] | None:
     """The user's own splits as row numbers, or None if `cv` is a number of folds."""
-    if cv is None or isinstance(cv, numbers.Integral):
+    if not has_own_splits(cv):
         return None
     everything = np.arange(rows)
     pairs = list(cv.split(X, y, groups) if hasattr(cv, "split") else cv)
@@ -90,17 +93,7 @@ def splits_of(cv: Any, X: Any, y: Any, groups: Any, rows: int) -> list[Split] | 
     return splits
 
 
-def group_codes(groups: Any, rows: int) -> Ints | None:
-    """One label per row, from a column of any type or from several columns."""
-    if groups is None:
-        return None
-    import pandas as pd
-
-    frame = pd.DataFrame(np.asarray(groups, dtype=object))
-    if len(frame) != rows:
-        raise InputError(
-            f"groups must have one entry for each of the {rows} rows; got {len(frame)}"
-        )
-    if frame.isna().all(axis=1).any():
-        raise InputError(f"groups has a gap at row {int(frame.isna().all(axis=1).argmax())}")
-    return np.asarray(frame.groupby(list(frame), sort=False, dropna=False).ngroup(), np.intp)
+def outer_test(outer_cv: Any, X: Any, y: Any, groups: Any, rows: int) -> Test:
+    if not has_own_splits(outer_cv):
+        return Test(None if outer_cv is None else checks.whole("outer_cv", outer_cv, 2))
+    return Test(splits=splits_of(outer_cv, X, y, groups, rows))

@@ -169,7 +169,8 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 file=sys.stderr,
             )
         with checks.all_or_nothing(self):
-            checks.remember_columns(self, labels, given.shape[1])
+            self._columns = checks.Columns("SVR", labels, given.shape[1])
+            self._columns.publish(self)
             self._keep(expansion, used[support], given, solution, X)
         return self
 
@@ -207,9 +208,9 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """For kernel="precomputed", X holds the kernel values against the training rows."""
         if not hasattr(self, "_expansion"):
             check_is_fitted(self)
-        checks.require_same_columns(self, X)
+        self._columns.check_names(checks.column_labels(X))
         X = checks.matrix(X)
-        checks.require_width(self, X.shape[1])
+        self._columns.check_width(X.shape[1])
         f = self._expansion
         if f.kernel.name == "precomputed":
             return np.asarray(X[:, self._support] @ f.coef + f.intercept)

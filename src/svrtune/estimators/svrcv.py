@@ -3,38 +3,24 @@
 import copy
 import math
 import os
-import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
-from svrtune.arrays import Floats, Matrix
-from svrtune.backends.threads import ThreadBackend
-from svrtune.cv.scoring import Source
-from svrtune.estimators import checks, inputs, options
+from svrtune.arrays import Bools, Floats
+from svrtune.estimators import checks
+from svrtune.estimators.fitting import fit_model
+from svrtune.estimators.inputs import Encoder, conventions_of
 from svrtune.estimators.svr import warn_unconverged
-from svrtune.io.archive import current_versions, read_model, write_model
+from svrtune.io.archive import read_model, write_model
 from svrtune.model import Model, Tuned
-from svrtune.progress import progress
-from svrtune.resources import memory_bytes, working
-from svrtune.search.tune import Machine, Task, tune
 from svrtune.summary import describe
-from svrtune.table.schema import Schema
+from svrtune.table.schema import Remarks
 
 Values = float | Sequence[float] | None
-
-
-def _plain(value: Any) -> Any:
-    """A parameter as JSON can hold it; objects such as splitters cannot be saved."""
-    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-    if isinstance(value, list | tuple) and all(np.isscalar(item) for item in value):
-        return [_plain(item) for item in value]
-    return value if isinstance(value, str | int | float) else None
 
 
 class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -55,6 +41,8 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     features : use just these columns. By default ids, free text and constants are left out.
     decimal, day_first : settle text such as "1.234" and "01/02/2024", where the table does not.
     cv : a number of shuffled folds, a scikit-learn splitter, or a list of splits.
+    outer_cv : outer folds, a splitter or splits, on which to repeat the whole search for an honest
+        error. None skips that.
     scoring : a scikit-learn regression score or a callable. None is the negative mean squared
         error over all out-of-fold predictions.
     tol, max_iter, n_jobs, memory_limit : as in `SVR`.
@@ -67,6 +55,8 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     best_params_, best_score_, best_index_, cv_results_ : as in GridSearchCV. The score is a
         tuning score: being the best of many, it flatters the model.
+    test_rmse_, test_rmse_se_, test_mae_, test_r2_, baselines_, verdict_ : on unseen rows, if
+        `outer_cv` or a `test` table was given.
     feature_relevance_ : each column's share of the distance between rows, as the model sees it.
     support_, n_support_ : the rows that the model keeps, and their number.
     """
@@ -90,6 +80,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         decimal: str | None = None,
         day_first: bool | None = None,
         cv: Any = 5,
+        outer_cv: Any = None,
         scoring: str | Callable[..., float] | None = None,
         tol: float = 1e-3,
         max_iter: int = -1,
@@ -115,6 +106,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.decimal = decimal
         self.day_first = day_first
         self.cv = cv
+        self.outer_cv = outer_cv
         self.scoring = scoring
         self.tol = tol
         self.max_iter = max_iter
@@ -130,45 +122,32 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         tags.target_tags.multi_output = True
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Search, then refit the winner on all rows. Rows of one group stay in one fold."""
-        started = time.perf_counter()
-        settings, memory = options.settings_of(self), memory_bytes(self.memory_limit)
-        given = inputs.prepare(self, X, y, sample_weight)
-        rows, schema = len(given.weight), given.schema
-        source = Source(lambda rows: _safe_indexing(X, rows), self._encoder(given.schema))
-        splits = options.splits_of(self.cv, X, y, groups, rows)
-        codes, targets = options.group_codes(groups, rows), []
-        with working(self.n_jobs) as workers, progress(self.verbose) as report:
-            machine = Machine(memory, workers, ThreadBackend, report)
-            for k, name in enumerate(given.names):
-                values, weight = given.Y[:, k], given.weight_for(k)
-                task = Task(name, given.X, np.nan_to_num(values), weight, source, codes, splits)
-                share = (settings.time_limit or math.inf) * (k + 1) / len(given.names)
-                tuned = tune(task, settings, machine, started + share)
-                facts = {
-                    "rows_without_target": int(np.isnan(values).sum()),
-                    "target_mean": float(values[weight > 0].mean()),
-                    "giveaways": given.giveaways(k),
-                }
-                targets.append(replace(tuned, facts=tuned.facts | facts))
-        for tuned in targets:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time: Any = None,
+        test: tuple[Any, Any] | None = None,
+    ) -> Self:
+        """Search, then refit the winner on all rows.
+
+        `groups` and `time` govern every split; each is an array or the names of columns of X.
+        A date column in row order is the time by default, unless `time=False`.
+        `test` is (X, y) of a table to assess the model on, in the place of `outer_cv`.
+        """
+        model = fit_model(self, X, y, sample_weight, groups, time, test)
+        for tuned in model.targets:
             if not tuned.facts["converged"]:
                 warn_unconverged(tuned.facts["iterations"])
-        saved = {key: _plain(value) for key, value in self.get_params(deep=False).items()}
         with checks.all_or_nothing(self):
-            self._adopt(Model(schema, targets, given.flat, saved, current_versions()))
+            self._adopt(model)
         return self
 
-    def _encoder(self, schema: Schema) -> Callable[[Any], Matrix]:
-        """Encodes rows under a schema that this estimator has not adopted yet."""
-        stand_in = SVRCV(decimal=self.decimal, day_first=self.day_first)
-        checks.remember_columns(stand_in, schema.names if schema.named else None, len(schema.names))
-        return lambda X: inputs.encode(stand_in, schema, X)
-
     def _adopt(self, model: Model) -> None:
-        self._model, schema = model, model.schema
-        checks.remember_columns(self, schema.names if schema.named else None, len(schema.names))
+        self._model, self._encode = model, Encoder(model.schema, conventions_of(self))
+        self._encode.columns.publish(self)
 
         def each(value: Callable[[Tuned], Any]) -> Any:
             values = [value(tuned) for tuned in model.targets]
@@ -181,6 +160,12 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.support_ = each(lambda t: checks.frozen(np.sort(t.support)))
         self.n_support_ = checks.frozen(np.array([len(t.support) for t in model.targets]))
         self.n_iter_ = max(1, *(t.facts["iterations"] for t in model.targets))
+        tests = [tuned.facts["assessment"] for tuned in model.targets]
+        for name in ("test_rmse", "test_rmse_se", "test_mae", "test_r2", "baselines", "verdict"):
+            self.__dict__.pop(f"{name}_", None)
+            if any(tests):
+                values = [test[name] if test else math.nan for test in copy.deepcopy(tests)]
+                setattr(self, f"{name}_", values[0] if len(values) == 1 else values)
 
     @property
     def model_(self) -> Model:
@@ -192,10 +177,34 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Floats:
         """Predictions in the target's units."""
         model = self.model_
-        X = inputs.encode(self, model.schema, X)
+        X = self._encode(X)
         if model.flat:
             return model.targets[0].regressor(X, self.n_jobs)
         return np.column_stack([tuned.regressor(X, self.n_jobs) for tuned in model.targets])
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """Lower and upper bounds, shape (rows, 2), or (rows, targets, 2) for a 2-D y.
+
+        They hold about this share of new rows that are like the training rows, and are infinite
+        if there were too few rows to promise it.
+        """
+        model, coverage = self.model_, checks.number("coverage", coverage)
+        X = self._encode(X)
+        bounds = [t.bounds(X, t.regressor(X, self.n_jobs), coverage)[0] for t in model.targets]
+        return bounds[0] if model.flat else np.stack(bounds, axis=1)
+
+    def outside(self, X: Any) -> Bools:
+        """Which rows are beyond a column's training range, or far from every training row."""
+        model, remarks = self.model_, Remarks()
+        X = self._encode(X, remarks)
+        far = np.any([tuned.far(X) for tuned in model.targets], axis=0)
+        return np.array(model.reasons(X, far, remarks), bool)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page about the model."""
+        from svrtune.report.page import write_report
+
+        write_report(self.model_, path)
 
     def summary(self) -> str:
         """What was fitted and chosen, in words."""

@@ -81,6 +81,16 @@ class TargetScale:
         y = t * self.spread + self.centre
         return y if self.lift is None else np.exp(np.minimum(y, LARGEST_LOG)) - self.lift
 
+    def around(self, y: Floats, half: Floats) -> Floats:
+        """The bounds that lie `half` below and above y on the solver's scale, as two columns."""
+        steps = np.outer(half * self.spread, [-1, 1])
+        if self.lift is None:
+            return y[:, None] + steps
+        with np.errstate(over="ignore"):
+            return np.asarray(
+                (y[:, None] + self.lift + LEAST_DEVIATION) * np.exp(steps) - self.lift
+            )
+
 
 def standardised_target(y: Floats, weight: Floats, lift: float | None = None) -> TargetScale:
     return TargetScale(*moments(TargetScale(lift=lift)(y), weight), lift)

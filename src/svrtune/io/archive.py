@@ -20,6 +20,7 @@ from svrtune.io.files import PathLike, whole_file
 from svrtune.kernels import NAMES, Kernel
 from svrtune.model import Expansion, Model, Regressor, Tuned
 from svrtune.table.schema import Calendar, Category, Schema
+from svrtune.uncertainty import Profile, Uncertainty
 
 FORMAT, VERSION = "svrtune-model", 1
 MOST_BYTES = 2**33  # unpacked
@@ -39,6 +40,8 @@ _RECORDS = {
         Schema,
         Category,
         Calendar,
+        Uncertainty,
+        Profile,
     )
 }
 

@@ -80,7 +80,9 @@ def _write_parquet(parts: Iterable[Part], path: Path) -> None:
         writer, numeric = None, []
         for names, columns in parts:
             plain = [
-                is_text(c) and bool(matches(c.fill_null(""), f"{_PLAIN_NUMBER}|^$").all())
+                is_text(c)
+                and c.null_count < len(c)
+                and bool(matches(c.fill_null(""), f"{_PLAIN_NUMBER}|^$").all())
                 for c in columns
             ]
             numeric = numeric if writer else plain

@@ -36,6 +36,7 @@ class Option:
     kernel: str
     words: dict[str, str] = field(default_factory=dict)  # by topic, for the summary
     near: Proposal | None = None  # where to start looking
+    optimism: float = 1.0  # errors on rows that its scales never saw, over those on rows they did
 
     def but(self, topic: str, words: str) -> "Option":
         return replace(self, words={**self.words, topic: words})

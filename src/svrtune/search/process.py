@@ -112,7 +112,10 @@ class Process:
 
         def scaled(theta: Floats) -> tuple[float, Floats]:
             self.check()
-            loss, gradient = objective(theta)
+            try:
+                loss, gradient = objective(theta)
+            except np.linalg.LinAlgError:  # rounding outweighs so little noise: ask for more
+                return 1e3, -np.eye(1, len(theta))[0]
             return loss * unit, gradient * unit
 
         options = {"maxfun": steps, "ftol": 1e-4 if len(start) > 2 else 1e-3, "gtol": 0.02}
@@ -129,7 +132,7 @@ class Process:
     def one_width(self, Z: Matrix, typical: float, near: Proposal | None = None) -> Proposal:
         """The best gamma and noise for the columns as they are. `typical` is a squared distance."""
         products = [np.ascontiguousarray(dense(Z[rows] @ Z[rows].T)) for rows in self.blocks]
-        variances: list[float] = []
+        variances = [1.0]
 
         def objective(theta: Floats) -> tuple[float, Floats]:
             parts = self._each(products, math.exp(2 * theta[1]) / (2 * typical), 2 * theta[0])

@@ -73,4 +73,7 @@ class Scales:
         mean = Proposal(
             gamma, ratio, a.noise, np.sqrt(a.scales * b.scales), (a.shares + b.shares) / 2
         )
-        return self.contest.enter([self._option(self._learn(self.contest.rows, mean, 8))])[0]
+        (entry,) = self.contest.enter([self._option(self._learn(self.contest.rows, mean, 8))])
+        unseen, seen = (np.sqrt(-score.parts).mean() for score in (self.score, entry.score))
+        optimism = min(max(1.0, unseen / (seen or 1)), 3.0)
+        return replace(entry, option=replace(entry.option, optimism=optimism))

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,14 +12,14 @@ from svrtune.arrays import Floats, Ints, Matrix
 from svrtune.backends.chain import Backend
 from svrtune.cv.candidates import Candidate, Trial, best_of, sparsest_of
 from svrtune.cv.engine import Effort, Engine
-from svrtune.cv.folds import Split, folds_of, shuffled_splits, units
+from svrtune.cv.folds import Split, default_splits, folds_of, units
 from svrtune.cv.sample import sample_of
 from svrtune.cv.scoring import FoldAverage, PooledError, Scorer, Source
 from svrtune.errors import InputError
 from svrtune.features.presentations import column_shares, standardised
 from svrtune.features.scaling import Presentation, TargetScale, as_given, standardised_target
 from svrtune.kernels import Kernel
-from svrtune.model import Tuned
+from svrtune.model import Regressor
 from svrtune.resources import OutOfTime, Workers
 from svrtune.search.auto import leaders
 from svrtune.search.contest import Contest
@@ -44,6 +45,28 @@ class Task:
     source: Source
     groups: Ints | None = None
     splits: list[Split] | None = None  # the user's own
+    time: Floats | None = None
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Predictions for rows of the user's table, by models that were fitted without them."""
+
+    rows: Ints
+    predicted: Floats
+    fold: Ints
+    widening: float  # by how much new rows' errors are expected to exceed these
+
+
+@dataclass(frozen=True)
+class Found:
+    regressor: Regressor
+    support: Ints
+    relevance: Floats
+    results: dict[str, Any]
+    best_index: int
+    facts: dict[str, Any]
+    held_out: HeldOut
 
 
 @dataclass(frozen=True)
@@ -61,6 +84,7 @@ class _Stage:
     engine: Engine
     like: Candidate | None = None  # its winner has this one's view and kind of kernel
     words: dict[str, str] = field(default_factory=dict)
+    optimism: float = 1.0
 
     def trials(self) -> list[Trial]:
         return self.engine.trials(self.like)
@@ -71,8 +95,8 @@ class _Tuning:
         self.task, self.settings, self.machine, self.deadline = task, settings, machine, deadline
         self.sample = sample_of(task.X, task.y, task.weight)
         self.units = units(self.sample, task.groups)
-        self.splits = task.splits or shuffled_splits(
-            self.sample, self.units, settings.folds, settings.seed
+        self.splits = task.splits or default_splits(
+            self.sample, task.groups, task.time, settings.folds, settings.seed
         )
         self.backend = machine.backend(machine.memory * 7 // 8)
         self.stages: list[_Stage] = []
@@ -130,7 +154,9 @@ class _Tuning:
         rows = n if n <= 1.5 * _FIRST_ROWS else _FIRST_ROWS
         engine = self.engine(rows, self.workers(), first=True)
         for entry in leaders(Contest(engine, self.units[engine.sample.first], self.settings)):
-            self.stages.append(_Stage(engine, entry.trial.candidate, entry.option.words))
+            self.stages.append(
+                _Stage(engine, entry.trial.candidate, entry.option.words, entry.option.optimism)
+            )
         best = walk(engine, entry.space, sparse and rows == n).candidate
         while rows < n:
             rows = n if n <= 6 * rows else 4 * rows
@@ -175,7 +201,17 @@ class _Tuning:
         return True
 
 
-def tune(task: Task, settings: Settings, machine: Machine, deadline: float = math.inf) -> Tuned:
+def _held_out(stage: _Stage, best: Trial) -> HeldOut:
+    engine = stage.engine
+    rows = np.concatenate([engine.sample.first[fold.test] for fold in engine.folds])
+    fold = np.repeat(np.arange(len(engine.folds)), [len(fold.test) for fold in engine.folds])
+    # The winner was picked for suiting these very rows, which matters most when they are few.
+    # The constants were set so that benchmarks/honesty.py covers 90% from 50 rows up.
+    widening = stage.optimism**0.4 * (1 + 8 / len(rows))
+    return HeldOut(rows, engine.predictions(best, len(engine.folds)), fold, widening)
+
+
+def tune(task: Task, settings: Settings, machine: Machine, deadline: float = math.inf) -> Found:
     """`deadline` is on the clock of time.perf_counter."""
     tuning = _Tuning(task, settings, machine, deadline)
     complete = tuning.search()
@@ -194,6 +230,7 @@ def tune(task: Task, settings: Settings, machine: Machine, deadline: float = mat
         "scoring": engine.scorer.name,
         "capped": engine.scorer.capped,
         "choices": stage.words,
+        "seed": settings.seed,
         "timed_out": not complete,
     }
     results = results_table(trials, len(engine.folds), settings.search == settings.kernel == "auto")
@@ -201,4 +238,6 @@ def tune(task: Task, settings: Settings, machine: Machine, deadline: float = mat
     relevance = column_shares(
         regressor.presentation, engine.sample.X[::step], engine.sample.weight[::step]
     )
-    return Tuned(task.name, regressor, support, relevance, results, trials.index(best), facts)
+    return Found(
+        regressor, support, relevance, results, trials.index(best), facts, _held_out(stage, best)
+    )

@@ -1,17 +1,19 @@
 """The paper's Table I, for any table."""
 
 import math
-import time
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from svrtune.cv.folds import shuffled_splits, units
+from svrtune.cv.folds import default_splits
 from svrtune.cv.sample import sample_of
 from svrtune.errors import InputError
-from svrtune.estimators import checks, inputs, options
+from svrtune.estimators import checks, inputs
+from svrtune.estimators.splitting import order_of
 from svrtune.estimators.svrcv import SVRCV
+from svrtune.table.table import Conventions
 
 METHODS: dict[str, dict[str, Any]] = {
     **{f"grid {n}x{n}": {"search": "grid", "grid_size": n} for n in (5, 10, 15, 20)},
@@ -28,11 +30,11 @@ def rmse(truth: Any, predicted: Any, weight: Any = None) -> float:
 
 def measure(model: SVRCV, X: Any, y: Any, **fit_params: Any) -> dict[str, Any]:
     """Fit, and return what the table says of every method."""
-    start = time.perf_counter()
+    start = perf_counter()
     model.fit(X, y, **fit_params)
     return {
         "candidates": len(model.cv_results_["params"]),
-        "seconds": time.perf_counter() - start,
+        "seconds": perf_counter() - start,
         "cv_rmse": math.sqrt(-model.best_score_),
         "support_vectors": len(model.support_),
         **model.best_params_,
@@ -44,6 +46,7 @@ def compare(
     y: Any,
     sample_weight: Any = None,
     groups: Any = None,
+    time: Any = None,
     *,
     features: Any = None,
     C: float | None = None,
@@ -63,14 +66,19 @@ def compare(
     if len(given.names) > 1:
         raise InputError("compare takes one target at a time")
     X, y, weight = given.X, np.nan_to_num(given.Y[:, 0]), given.weight_for(0)
-    sample, codes = sample_of(X, y, weight), options.group_codes(groups, len(y))
+    sample, order = sample_of(X, y, weight), order_of(given, groups, time, Conventions(), True)
     if len(sample) < _LEAST_ROWS:
         raise InputError(f"compare needs at least {_LEAST_ROWS} different rows; got {len(sample)}")
     seed = checks.whole("random_state", random_state, 0)
-    train, test = shuffled_splits(sample, units(sample, codes), 4, seed)[0]
+    train, test = default_splits(
+        sample, order.groups, order.time, 4 if order.time is None else 3, seed
+    )[-1]
     train = np.random.default_rng(seed).permutation(train)[: checks.whole("max_rows", max_rows, 2)]
     X_train, X_test = X[train], X[test]
-    extra = {"sample_weight": weight[train], "groups": None if codes is None else codes[train]}
+    by_row = {"sample_weight": weight, "groups": order.groups, "time": order.time}
+    extra: dict[str, Any] = {
+        name: values[train] for name, values in by_row.items() if values is not None
+    }
     shared: dict[str, Any] = {
         "cv": cv,
         "random_state": seed,

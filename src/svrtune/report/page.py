@@ -1,0 +1,21 @@
+"""Fills the report's template. Escaping is on, so names and cells stay text."""
+
+from importlib.resources import files
+
+import jinja2
+
+from svrtune import summary
+from svrtune.io.files import PathLike, whole_file
+from svrtune.model import Model
+from svrtune.report import pictures
+
+
+def write_report(model: Model, path: PathLike) -> None:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["figure"] = summary.figure
+    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
+    page = template.render(model=model, summary=summary, pictures=pictures)
+    with whole_file(path) as temporary:
+        temporary.write_text(page, "utf-8")
