@@ -47,6 +47,23 @@ def timed(job, *args, **kwargs):
     return result, time.perf_counter() - start
 
 
+def best_time(job, *args, seconds=0.5):
+    """The least of as many runs as fit into `seconds`."""
+    result, times = None, []
+    while sum(times) < seconds:
+        result, t = timed(job, *args)
+        times.append(t)
+    return result, min(times)
+
+
+def generated(rows: int, columns: int = 8, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """A smooth, noisy function that nothing was tuned to."""
+    r = np.random.default_rng(seed)
+    X = r.normal(size=(rows, columns))
+    y = np.sin(1.5 * X[:, 0]) + X[:, 1] * np.tanh(X[:, 2]) + 0.3 * np.abs(X[:, 3])
+    return X, y + 0.3 * r.normal(size=rows)
+
+
 def rmse(truth: np.ndarray, predicted: np.ndarray) -> float:
     return float(np.sqrt(np.mean((truth - predicted) ** 2)))
 

@@ -2,20 +2,11 @@
 
 import numpy as np
 import peers
-from common import geomean, parser, standardise, tables, timed
+from common import best_time, geomean, parser, standardise, tables
 
 from svrtune import SVR
 
 CASES = "concrete airfoil abalone kin8nm power_plant california protein"
-
-
-def best_time(job, *args, seconds=0.5):
-    """The least of as many runs as fit into `seconds`."""
-    result, times = None, []
-    while sum(times) < seconds:
-        result, t = timed(job, *args)
-        times.append(t)
-    return result, min(times)
 
 
 def main():

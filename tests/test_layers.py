@@ -16,6 +16,7 @@ LAYERS = [
     "cv",
     "backends",
     "solver",
+    "landmarks",
     "model",
     "uncertainty",
     "features table",

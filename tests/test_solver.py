@@ -17,7 +17,7 @@ from svrtune.solver.newton import DenseSystem, newton
 
 @given(st.floats(0, 79))
 def test_decay_is_the_exponential(x):
-    assert decay(x) == pytest.approx(math.exp(-x), rel=2e-14)
+    assert decay(x) == pytest.approx(math.exp(-x), rel=1e-13, abs=0)
 
 
 @pytest.mark.parametrize("name", NAMES)

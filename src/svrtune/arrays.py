@@ -23,7 +23,9 @@ def dense(X: Matrix) -> Floats:
 
 
 def squared_norms(X: Matrix) -> Floats:
-    return np.asarray(X.multiply(X).sum(axis=1) if is_sparse(X) else np.einsum("ij,ij->i", X, X))
+    if is_sparse(X):
+        return np.asarray(type(X)((X.data**2, X.indices, X.indptr), X.shape).sum(axis=1))
+    return np.asarray(np.einsum("ij,ij->i", X, X))
 
 
 def column_medians(X: Matrix) -> Floats:
@@ -41,6 +43,8 @@ def shifted(X: Matrix, centre: Floats) -> Matrix:
     """A new matrix X - centre. A sparse one stays sparse in columns whose centre is zero."""
     if not is_sparse(X):
         return np.subtract(X, centre, order="C")
+    if not centre.any():
+        return X.copy()
     return X - type(X)(np.ones((X.shape[0], 1))) @ type(X)(centre[None, :])
 
 
@@ -72,3 +76,11 @@ def snapped(values: Matrix) -> Matrix:
     bits += 1 << 26
     bits &= -(1 << 27)
     return values
+
+
+def rows_combined(X: Matrix, v: Floats) -> Floats:
+    """v @ X, without reading the rows whose factor is zero when they are most."""
+    used = np.flatnonzero(v)
+    return np.asarray(
+        v[used] @ X[used] if 8 * len(used) < len(v) and used.size * X.shape[1] < 2**21 else v @ X
+    )

@@ -48,7 +48,8 @@ class Points:
 
 def centre_for(kernel: Kernel, X: Matrix) -> Floats | None:
     """Distances come from dot products, which lose them to rounding far from the origin."""
-    return column_medians(X) if kernel.ignores_offset else None
+    centre = column_medians(X) if kernel.ignores_offset else None
+    return None if centre is None or (is_sparse(X) and not centre.any()) else centre
 
 
 @jit
@@ -153,7 +154,7 @@ def values(kernel: Kernel, A: Points, B: Points) -> Floats:
 def weighted_sum(kernel: Kernel, A: Points, B: Points, coef: Floats, workers: Workers) -> Floats:
     """K(A, B) @ coef in float64, without holding the matrix."""
     if kernel.is_linear:
-        return np.asarray(A.X @ (B.X.T @ coef))
+        return np.asarray(A.X @ (coef @ B.X))
     out, formula = np.zeros(len(A)), kernel.formula
 
     def use(tile: Floats, rows: slice, span: slice) -> None:

@@ -22,7 +22,18 @@ DISTANCE_KERNELS = NAMES[:LINEAR]
 MATERN = ((10.0, 1.0, 1 / 3), (6.0, 1.0, 0.0), (2.0, 0.0, 0.0))
 
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
-_TAYLOR = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
+# (exp(t) - 1)/t on |t| ≤ ln(2)/2, interpolated at Chebyshev points; lowest power first.
+_SERIES = (
+    0.9999999999999994,
+    0.49999999999797834,
+    0.1666666666666345,
+    0.04166666689104534,
+    0.008333333346829659,
+    0.0013888821659094825,
+    0.00019841218614771562,
+    2.487617458085197e-05,
+    2.7620744701922868e-06,
+)
 # Squared distances this small beside the norms are rounding error: the rows are equal.
 SAME_POINT = 4e-15
 
@@ -67,14 +78,14 @@ def gamma_of(sigma: float) -> float:
 
 @jit
 def decay(x: float) -> float:
-    """exp(-x) for x ≥ 0, to 1e-14. Unlike the C library's, it compiles to vector instructions."""
+    """exp(-x) for x ≥ 0, to 1e-13. Unlike the C library's, it compiles to vector instructions."""
     t = -x if x < 80.0 else -80.0  # smaller values would be slow denormals in float32
     rounded = t * 1.4426950408889634 + _ROUNDER
     t -= (rounded - _ROUNDER) * 0.6931471805599453
-    c = _TAYLOR
+    c = _SERIES
     u = t * t  # two short chains of products keep more of the processor busy than one long one
-    even = (((((c[0] * u + c[2]) * u + c[4]) * u + c[6]) * u + c[8]) * u + c[10]) * u + c[12]
-    odd = ((((c[1] * u + c[3]) * u + c[5]) * u + c[7]) * u + c[9]) * u + c[11]
+    even = (((c[7] * u + c[5]) * u + c[3]) * u + c[1]) * u + 1.0
+    odd = (((c[8] * u + c[6]) * u + c[4]) * u + c[2]) * u + c[0]
     power = np.int64((np.float64(rounded).view(np.int64) + 1023) << 52).view(np.float64)
     return (even + t * odd) * power
 

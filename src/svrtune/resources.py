@@ -108,7 +108,10 @@ class OutOfTime(Exception):
 
 @dataclass(frozen=True)
 class Workers:
-    """Runs tasks on threads. The default runs them one by one in the caller."""
+    """Runs tasks on threads. The default runs them one by one in the caller.
+
+    The caller works too, and waits only for helpers that have started, so calls may be nested.
+    """
 
     count: int = 1
     pool: ThreadPoolExecutor | None = None
@@ -124,10 +127,6 @@ class Workers:
 
     def until(self, deadline: float) -> "Workers":
         return replace(self, deadline=deadline)
-
-    def alone(self) -> "Workers":
-        """The workers to give to a task that is itself one of many."""
-        return replace(self, count=1, pool=None)
 
     def at_most(self, count: int) -> "Workers":
         return replace(self, count=max(1, min(self.count, count)))

@@ -108,6 +108,11 @@ def warnings_of(tuned: Tuned) -> list[str]:
         )
     if not facts["converged"]:
         found.append("The solver stopped short of the optimum.")
+    if facts["forced_landmarks"]:
+        found.append(
+            f"An exact fit on this many rows is out of reach, so the model rests on "
+            f"{count(len(tuned.support), 'landmark row')}. --max-support-vectors sets their number."
+        )
     if facts["timed_out"]:
         found.append("The time limit ended the search early.")
     return found

@@ -21,7 +21,8 @@ from svrtune.errors import InputError
 from svrtune.features.robust import sane_range
 from svrtune.model import Regressor, Tuned
 from svrtune.search.settings import Settings
-from svrtune.search.tune import Found, HeldOut, Machine, Task, tune
+from svrtune.search.task import Found, HeldOut, Machine, Task
+from svrtune.search.tune import tune
 from svrtune.uncertainty import Uncertainty, calibrate
 
 NESTED_ROWS = 5000  # above this, one held-out part is precise enough

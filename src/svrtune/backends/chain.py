@@ -1,12 +1,12 @@
 """A chain: one kernel and one fold, solved for a sequence of (C, ε), each starting the next."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
-from svrtune.arrays import Floats, Ints, Singles
+from svrtune.arrays import Floats, Ints, Matrix, Singles
 from svrtune.gram import Block, Points
 from svrtune.jit import jit
 from svrtune.kernels import Kernel
@@ -30,6 +30,8 @@ class Data:
     spread: float
     train: list[Floats]  # per fold, each row's weight; zero where it is held out
     test: list[Ints]
+    landmarks: Ints | None
+    recipe: Callable[[Matrix], tuple[Points, object]]  # makes `points` again, from the whole table
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,15 @@ class Chain:
     looseness: float  # the tolerance, as a share of the held-out error
     tol: float  # the least tolerance, in the units of y
     max_iter: int
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What the chains with one kernel solve on: the rows or their landmark features."""
+
+    kernel: Kernel
+    points: Points
+    matrix: Block | None
 
 
 @dataclass(slots=True)
@@ -59,6 +70,11 @@ class Backend(Protocol):
 
     def release(self) -> None:
         """Give back the memory that was kept between batches."""
+
+
+def hardest_first(chains: Sequence[Chain], indices: Iterable[int]) -> list[int]:
+    """Narrow kernels and high C take longest, so they must not start last."""
+    return sorted(indices, key=lambda i: -chains[i].kernel.gamma * max(chains[i].steps)[0])
 
 
 @jit
@@ -144,14 +160,14 @@ def outcomes_of(records: Floats, n: int) -> list[Outcome]:
     ]
 
 
-def run_chain(chain: Chain, shared: Block | None, limits: Limits) -> list[Outcome]:
+def run_chain(chain: Chain, shared: Shared, limits: Limits) -> list[Outcome]:
     data, n = chain.data, len(chain.data.y)
     weight, test = data.train[chain.fold], data.test[chain.fold]
     start, C = chain.start or (None, chain.steps[0][0])
     beta, r, bound = state = np.array([np.zeros(n) if start is None else start, data.y, C * weight])
     if start is not None:
-        r[:] = residual(chain.kernel, data.points, data.y, beta, shared, limits.workers)
-    K = shared or Block(np.empty((0, 0), np.float32), 0.0)
+        r[:] = residual(shared.kernel, shared.points, data.y, beta, shared.matrix, limits.workers)
+    K = shared.matrix or Block(np.empty((0, 0), np.float32), 0.0)
     space = working_space(len(K.values), limits.memory)
     steps, records = np.array(chain.steps), np.zeros((len(chain.steps), n + len(test) + FIGURES))
     rule = data.spread, chain.looseness, chain.tol, chain.max_iter
@@ -166,8 +182,8 @@ def run_chain(chain: Chain, shared: Block | None, limits: Limits) -> list[Outcom
         C, epsilon = chain.steps[step if solved else step - 1]
         if solved:
             left = replace(limits, max_iter=chain.max_iter - int(records[step, _ITERATIONS]))
-            problem = Problem(chain.kernel, data.points, data.y, bound, epsilon)
-            solution = solve(problem, tol, left, (beta, r), shared, verify=False)
+            problem = Problem(shared.kernel, shared.points, data.y, bound, epsilon)
+            solution = solve(problem, tol, left, (beta, r), shared.matrix, verify=False)
             r[:] = solution.residual
             records[step, _ITERATIONS] += solution.iterations
     return outcomes_of(records, n)

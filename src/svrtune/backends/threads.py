@@ -5,16 +5,25 @@ from collections.abc import Sequence
 
 from svrtune import gram
 from svrtune.arrays import Floats, dense
-from svrtune.backends.chain import Chain, Data, Outcome, run_chain
-from svrtune.gram import Block
+from svrtune.backends.chain import Chain, Data, Outcome, Shared, hardest_first, run_chain
 from svrtune.kernels import Kernel
+from svrtune.landmarks import LINEAR, lift
 from svrtune.resources import Workers
-from svrtune.solver.solve import Limits
+from svrtune.solver.solve import Limits, needs_no_matrix
 
 _KEPT_MATRICES = 6  # a search seldom returns to older ones, and fresh memory is slow to touch
+_MATRIX_ROWS = 16_000  # above this, a few warm fits need less than the whole matrix
+_LIFTED_ROWS = 4000  # above this, landmark features are better used as they are
 _WIDE = 64  # columns from which the dot products cost more than the formula
 
 Key = tuple[Data, Kernel]
+
+
+def _wants_matrix(key: Key) -> bool:
+    data, kernel = key
+    if data.landmarks is None:
+        return not needs_no_matrix(kernel, data.points)
+    return len(data.y) <= max(_LIFTED_ROWS, 4 * len(data.landmarks))
 
 
 class ThreadBackend:
@@ -22,7 +31,7 @@ class ThreadBackend:
 
     def __init__(self, memory: int) -> None:
         self.memory = memory
-        self._matrices: dict[Key, Block] = {}  # least recently used first
+        self._shared: dict[Key, Shared] = {}  # least recently used first
         self._products: tuple[Data, Floats] | None = None
 
     def run(self, chains: Sequence[Chain], workers: Workers) -> list[list[Outcome]]:
@@ -30,58 +39,70 @@ class ThreadBackend:
         for index, chain in enumerate(chains):
             groups.setdefault((chain.data, chain.kernel), []).append(index)
         results: list[list[Outcome]] = [[] for _ in chains]
-        for n, same_size in itertools.groupby(groups, lambda key: len(key[0].y)):
-            keys = list(same_size)
-            room = min(self.memory * 3 // 8 // (4 * n * n), _KEPT_MATRICES)
-            for first in range(0, len(keys), room or len(keys)):
-                batch = keys[first : first + (room or len(keys))]
-                if room:
-                    self._build(batch, room, workers)
-                indices = [index for key in batch for index in groups[key]]
-                # Narrow kernels and high C take longest, so they must not start last.
-                indices.sort(key=lambda i: -chains[i].kernel.gamma * max(chains[i].steps)[0])
-                outcomes = self._solve([chains[i] for i in indices], n, bool(room), workers)
+        for (n, room, whole), alike in itertools.groupby(groups, self._plan):
+            keys = list(alike)
+            for first in range(0, len(keys), room):
+                batch = keys[first : first + room]
+                self._build(batch, room, whole, workers)
+                indices = hardest_first(chains, [index for key in batch for index in groups[key]])
+                outcomes = self._solve([chains[i] for i in indices], n, whole, workers)
                 for index, outcome in zip(indices, outcomes, strict=True):
                     results[index] = outcome
         return results
 
     def release(self) -> None:
-        self._matrices, self._products = {}, None
+        self._shared, self._products = {}, None
+
+    def _plan(self, key: Key) -> tuple[int, int, bool]:
+        """The rows, how many kernels to hold at once, and whether as whole matrices."""
+        n, lifted = len(key[0].y), key[0].landmarks is not None
+        room = min(self.memory * 3 // 8 // ((12 if lifted else 4) * n * n), _KEPT_MATRICES)
+        if room and n <= _MATRIX_ROWS and _wants_matrix(key):
+            return n, room, True
+        return n, 1 if lifted else _KEPT_MATRICES, False
 
     def _solve(
-        self, chains: list[Chain], n: int, shared: bool, workers: Workers
+        self, chains: list[Chain], n: int, whole: bool, workers: Workers
     ) -> list[list[Outcome]]:
         # A solve's share must not depend on the number of threads, or its result would.
-        share = min(self.memory // 4, max(32 * n * n, 2**20), 2**29 if shared else 2**31)
-        running = workers.at_most((self.memory // 2 if shared else self.memory) // share)
-        inside = workers if len(chains) == 1 else workers.alone()
+        share = min(self.memory // 4, max(32 * n * n, 2**20), 2**29)
 
         def task(chain: Chain) -> list[Outcome]:
-            matrix = self._matrices[chain.data, chain.kernel] if shared else None
-            return run_chain(chain, matrix, Limits(share, inside, chain.max_iter))
+            shared = self._shared[chain.data, chain.kernel]
+            return run_chain(chain, shared, Limits(share, workers, chain.max_iter))
 
-        if not shared:
-            self._matrices.clear()
-        return running.map(task, chains)
+        return workers.at_most(self.memory // 2 // share).map(task, chains)
 
-    def _build(self, keys: list[Key], room: int, workers: Workers) -> None:
-        n = len(keys[0][0].y)
-        others = [k for k in self._matrices if k not in keys]
-        for key in [k for k in others if len(k[0].y) != n]:
-            others.remove(key)
-            del self._matrices[key]
-        missing = [key for key in keys if key not in self._matrices]
-        excess = max(0, len(self._matrices) + len(missing) - room)
-        spaces = [self._matrices.pop(key).values.ravel() for key in others[:excess]]
-        for data, kernel in missing:
-            space, products = spaces.pop() if spaces else None, self._dot_products(data)
-            self._matrices[data, kernel] = gram.block(kernel, data.points, workers, space, products)
+    def _build(self, keys: list[Key], room: int, whole: bool, workers: Workers) -> None:
+        plan = self._plan(keys[0])
+        self._shared = {k: v for k, v in self._shared.items() if self._plan(k) == plan}
+        others = [key for key in self._shared if key not in keys]
+        evicted = [
+            self._shared.pop(key).matrix for key in others[: max(0, len(others) + len(keys) - room)]
+        ]
+        spaces = [matrix.values.ravel() for matrix in evicted if matrix is not None]
         for key in keys:
-            self._matrices[key] = self._matrices.pop(key)
+            (data, kernel), shared = key, self._shared.pop(key, None)
+            if shared is None:
+                points, matrix = data.points, None
+                if data.landmarks is not None:
+                    kernel, points = (
+                        LINEAR,
+                        lift(kernel, points, data.landmarks, self.memory * 3 // 4, workers).points,
+                    )
+                if whole:
+                    space, products = spaces.pop() if spaces else None, self._dot_products(data)
+                    matrix = gram.block(kernel, points, workers, space, products)
+                shared = Shared(kernel, points, matrix)
+            self._shared[key] = shared
 
     def _dot_products(self, data: Data) -> Floats | None:
         X = data.points.X
-        if X.shape[1] < _WIDE or 8 * X.shape[0] ** 2 > self.memory // 24:
+        if (
+            data.landmarks is not None
+            or X.shape[1] < _WIDE
+            or 8 * X.shape[0] ** 2 > self.memory // 24
+        ):
             return None
         if self._products is None or self._products[0] is not data:
             self._products = data, dense(X @ X.T)

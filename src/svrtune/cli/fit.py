@@ -66,6 +66,12 @@ def fit(
     ] = None,
     cv: o.Folds = 5,
     scoring: Annotated[str | None, typer.Option(help="A scikit-learn score's name.")] = None,
+    max_support_vectors: Annotated[
+        int | None, typer.Option(help="Fit on this many landmark rows, for a small model.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(help="A Dask scheduler's address, to spread the search over.")
+    ] = None,
     tol: Annotated[float, typer.Option(help="As a share of the target's deviation.")] = 1e-3,
     max_iter: Annotated[int, typer.Option(help="Per fit; -1 is a large, finite budget.")] = -1,
     n_jobs: o.Jobs = None,
@@ -105,6 +111,8 @@ def fit(
         cv=cv,
         outer_cv=outer_cv if assess else None,
         scoring=scoring,
+        max_support_vectors=max_support_vectors,
+        client=scheduler,
         tol=tol,
         max_iter=max_iter,
         n_jobs=n_jobs,
@@ -117,9 +125,8 @@ def fit(
         estimator.fit(
             given.X, given.y, given.weight, **given.order(group, time, no_time), test=test_table
         )
-        settings = {**estimator.model_.settings, "verbose": 0}
         command = shlex.join(["svrtune", *context.obj])
-        model = replace(estimator.model_, settings=settings, command=command)
+        model = replace(estimator.model_, command=command)
         if output is not None:
             write_model(model, output)
         if report is not None:

@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from svrtune.arrays import Floats, Ints, snapped
+from svrtune.arrays import Floats, Ints, Matrix, snapped
 from svrtune.backends.chain import Data, Outcome
 from svrtune.cv.folds import Fold
 from svrtune.cv.sample import Sample
@@ -16,7 +16,9 @@ from svrtune.features.robust import moments
 from svrtune.features.scaling import Presentation, TargetScale
 from svrtune.gram import Points, centre_for
 from svrtune.kernels import Kernel
+from svrtune.landmarks import choose_landmarks, lift
 from svrtune.model import Regressor, expansion_of
+from svrtune.resources import Workers
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +35,27 @@ class View:
     def shape(self) -> Geometry:
         return geometry(self.data.points, self.data.y, self.data.spread)
 
-    def regressor(self, kernel: Kernel, beta: Floats, intercept: float) -> tuple[Regressor, Ints]:
+    def coefficients(self, kernel: Kernel, beta: Floats, memory: int) -> Floats:
+        """Each row's coefficient in the function that a chain's solution describes."""
+        points, landmarks = self.data.points, self.data.landmarks
+        if landmarks is None:
+            return beta
+        return lift(kernel, points, landmarks, memory, Workers()).coefficients(beta)
+
+    def regressor(self, kernel: Kernel, coef: Floats, intercept: float) -> tuple[Regressor, Ints]:
         """The model that a solution describes, and its support rows in the sample."""
         points, intercept = self.data.points, intercept + self.offset
-        expansion, support = expansion_of(kernel, points, self.centre, beta, intercept)
+        expansion, support = expansion_of(kernel, points, self.centre, coef, intercept)
         return Regressor(self.presentation, expansion, self.target), support
+
+
+def _points(
+    rows: Ints | None, presentation: Presentation, snap: bool, kernel: Kernel, X: Matrix
+) -> tuple[Points, Floats | None]:
+    Z = presentation(X if rows is None else X[rows])
+    Z = snapped(Z) if snap else Z
+    centre = centre_for(kernel, Z)
+    return Points.of(Z, centre), centre
 
 
 def view_of(
@@ -46,13 +64,16 @@ def view_of(
     presentation: Presentation,
     target: TargetScale,
     kernel: Kernel,
+    most: int | None,
 ) -> View:
-    Z, t = presentation(sample.X), target(sample.y)
-    if target != TargetScale():  # unscaled data is used exactly as given
-        Z, t = snapped(Z), snapped(t)
-    centre, (offset, spread) = centre_for(kernel, Z), moments(t, sample.weight)
+    """`most` limits the support vectors."""
+    snap = target != TargetScale()  # unscaled data is used exactly as given
+    points, centre = _points(None, presentation, snap, kernel, sample.X)
+    t = snapped(target(sample.y)) if snap else target(sample.y)
+    offset, spread = moments(t, sample.weight)
     train, test = [fold.train for fold in folds], [fold.test for fold in folds]
-    data = Data(Points.of(Z, centre), t - offset, spread, train, test)
+    recipe = partial(_points, sample.first, presentation, snap, kernel)
+    data = Data(points, t - offset, spread, train, test, choose_landmarks(points, most), recipe)
     return View(presentation, target, centre, offset, data)
 
 
@@ -101,6 +122,8 @@ class Trial:
 
     @property
     def n_support(self) -> float:
+        if (landmarks := self.candidate.view.data.landmarks) is not None:
+            return len(landmarks)
         return sum(outcome.n_support for outcome in self.outcomes.values()) / len(self.outcomes)
 
     @property

@@ -29,7 +29,8 @@ _HOPELESS = 2.0  # standard errors behind the leader, after the first folds
 class Effort:
     tol: float
     max_iter: int
-    memory: int  # for the solutions kept as warm starts
+    max_support: int | None
+    memory: int  # of which a sixteenth keeps solutions as warm starts
     report: Callable[[int], None]  # told how many candidates have just been finished
 
 
@@ -60,13 +61,15 @@ class Engine:
     ) -> None:
         self.sample, self.folds, self.scorer = sample, folds, scorer
         self.backend, self.workers, self.effort = backend, workers, effort
-        self.seconds, self.fits = 0.0, 0
+        self.slowest = 0.0  # seconds per fit, in the slowest batch
         self.level = 0  # strategies raise it as they close in
         self._trials: dict[tuple[object, ...], Trial] = {}
         self._starts: list[Trial] = []  # those that still hold their coefficients
 
     def view(self, presentation: Presentation, target: TargetScale, kernel: Kernel) -> View:
-        return view_of(self.sample, self.folds, presentation, target, kernel)
+        return view_of(
+            self.sample, self.folds, presentation, target, kernel, self.effort.max_support
+        )
 
     def trials(self, like: Candidate | None = None) -> list[Trial]:
         """Those with a score; if `like` is given, only those on its view and kind of kernel."""
@@ -116,7 +119,8 @@ class Engine:
             outcome = trial.outcomes[k]
             assert outcome.beta is not None
             view, kernel = trial.candidate.view, trial.candidate.kernel
-            regressor, support = view.regressor(kernel, outcome.beta, outcome.intercept)
+            coef = view.coefficients(kernel, outcome.beta, self.effort.memory)
+            regressor, support = view.regressor(kernel, coef, outcome.intercept)
             return regressor, self.sample.first[support]
 
         if folds not in trial.scores:
@@ -129,7 +133,7 @@ class Engine:
             if any(trial.looseness.get(k, math.inf) > looseness for k in range(folds)):
                 groups.setdefault((trial.candidate.view, trial.candidate.kernel), []).append(trial)
         # Solutions wait in memory until their batch is scored, which limits its size.
-        most = max(1, self.effort.memory // (8 * len(self.sample) * len(self.folds)))
+        most = max(1, self.effort.memory // 16 // (8 * len(self.sample) * len(self.folds)))
         # The deadline loses the batch in progress, so under one the batches are small.
         size = min(
             most, 256 if self.workers.deadline == math.inf else 1 + 10_000 // len(self.sample)
@@ -150,8 +154,7 @@ class Engine:
         fresh = sum(not trial.outcomes for path in paths for trial in path)
         started = time.perf_counter()
         results = self.backend.run([chain for chain, _ in jobs], self.workers)
-        self.seconds += time.perf_counter() - started
-        self.fits += sum(map(len, results))
+        self.slowest = max(self.slowest, (time.perf_counter() - started) / sum(map(len, results)))
         for (chain, trials), outcomes in zip(jobs, results, strict=True):
             for trial, outcome in zip(trials, outcomes, strict=True):
                 trial.outcomes[chain.fold], trial.looseness[chain.fold] = outcome, looseness

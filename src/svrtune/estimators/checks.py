@@ -29,6 +29,10 @@ def whole(name: str, value: Any, low: int) -> int:
     return int(value)
 
 
+def optional_whole(name: str, value: Any, low: int) -> int | None:
+    return None if value is None else whole(name, value, low)
+
+
 def choice(name: str, value: Any, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise InputError(f"{name} must be one of {listing(options, 20)}; got {value!r}")

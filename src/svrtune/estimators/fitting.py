@@ -1,16 +1,19 @@
 """From what `SVRCV.fit` is given to a finished model."""
 
+import contextlib
 import math
 import time as clock
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.utils import _safe_indexing
 
-from svrtune.arrays import dense
+from svrtune.arrays import Matrix, dense
 from svrtune.assess.grouping import looks_grouped
 from svrtune.assess.procedure import Test, fit_target
+from svrtune.backends.chain import Backend
 from svrtune.backends.threads import ThreadBackend
 from svrtune.cv.scoring import Source
 from svrtune.errors import InputError
@@ -20,10 +23,11 @@ from svrtune.estimators.splitting import order_of
 from svrtune.io.archive import current_versions
 from svrtune.model import Model, Tuned
 from svrtune.progress import progress
-from svrtune.resources import memory_bytes, working
-from svrtune.search.tune import Machine, Task
+from svrtune.resources import memory_bytes, thread_count, working
+from svrtune.search.task import Machine, Task
 
 _SHOWN_COLUMNS = 6
+_CLUSTER_THREADS = 12  # they mostly wait, each keeping one outer fold or target going
 
 
 def _plain(value: Any) -> Any:
@@ -59,6 +63,20 @@ def _worst_rows(tuned: Tuned, given: Inputs) -> list[dict[str, Any]]:
     ]
 
 
+@contextlib.contextmanager
+def _machine(p: Any, X: Matrix, memory: int) -> Iterator[Machine]:
+    with contextlib.ExitStack() as stack:
+        backend: Callable[[int], Backend] = ThreadBackend
+        threads = thread_count(p.n_jobs)
+        if p.client is not None:
+            from svrtune.backends.cluster import cluster
+
+            backend = stack.enter_context(cluster(p.client, X))
+            threads = max(threads, _CLUSTER_THREADS)
+        report = stack.enter_context(progress(p.verbose))
+        yield Machine(memory, stack.enter_context(working(threads)), backend, report)
+
+
 def fit_model(
     p: Any, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any, test: Any
 ) -> Model:
@@ -90,31 +108,29 @@ def fit_model(
         "own_splits": own_splits,
         "looks_grouped": looks_grouped(given.X, given.schema, given.table) if ungoverned else [],
     }
-    source, targets = Source(lambda rows: _safe_indexing(X, rows), encode), []
-    with working(p.n_jobs) as workers, progress(p.verbose) as report:
-        machine = Machine(memory, workers, ThreadBackend, report)
-        for k, name in enumerate(given.names):
-            values, weight = given.Y[:, k], given.weight_for(k)
-            task = Task(
-                name,
-                given.X,
-                np.nan_to_num(values),
-                weight,
-                source,
-                order.groups,
-                splits,
-                order.time,
-            )
-            deadline = started + (settings.time_limit or math.inf) * (k + 1) / len(given.names)
-            tuned = fit_target(task, tests[k], settings, machine, deadline)
-            facts = {
-                "rows_without_target": int(np.isnan(values).sum()),
-                "target_mean": float(values[weight > 0].mean()),
-                "giveaways": given.giveaways(k),
-                "worst": _worst_rows(tuned, given),
-            }
-            targets.append(replace(tuned, facts=tuned.facts | shared | facts))
-    saved = {key: _plain(value) for key, value in p.get_params(deep=False).items()}
+    source = Source(lambda rows: _safe_indexing(X, rows), encode)
+
+    def fit_one(k: int) -> Tuned:
+        name, values, weight = given.names[k], given.Y[:, k], given.weight_for(k)
+        task = Task(
+            name, given.X, np.nan_to_num(values), weight, source, order.groups, splits, order.time
+        )
+        deadline = started + (settings.time_limit or math.inf) * (k + 1) / len(given.names)
+        tuned = fit_target(task, tests[k], settings, machine, deadline)
+        facts = {
+            "rows_without_target": int(np.isnan(values).sum()),
+            "target_mean": float(values[weight > 0].mean()),
+            "giveaways": given.giveaways(k),
+            "worst": _worst_rows(tuned, given),
+        }
+        return replace(tuned, facts=tuned.facts | shared | facts)
+
+    with _machine(p, given.X, memory) as machine:
+        together = len(given.names) if p.client is not None and settings.time_limit is None else 1
+        targets = machine.workers.at_most(together).map(fit_one, range(len(given.names)))
+    # Where and how loudly it ran is no part of a model.
+    params = p.get_params(deep=False) | {"client": None, "verbose": 0}
+    saved = {key: _plain(value) for key, value in params.items()}
     defaults = type(p)().get_params()
     changed = (f"{key}={value!r}" for key, value in saved.items() if value != defaults[key])
     command = f"SVRCV({', '.join(changed)}).fit(X, y)"

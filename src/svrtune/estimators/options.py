@@ -70,6 +70,7 @@ def settings_of(p: Any) -> Settings:
         scoring=_scoring(p.scoring),
         tol=checks.number("tol", p.tol, 0, True),
         max_iter=checks.whole("max_iter", p.max_iter, -1),
+        max_support_vectors=checks.optional_whole("max_support_vectors", p.max_support_vectors, 1),
         seed=_seed(p.random_state),
         spectra=checks.flag("spectra", p.spectra),
         time_limit=None

@@ -18,9 +18,10 @@ from svrtune.estimators import checks
 from svrtune.features.robust import moments
 from svrtune.gram import Points, centre_for
 from svrtune.kernels import NAMES, Kernel
+from svrtune.landmarks import choose_landmarks
 from svrtune.model import Expansion, expansion_of
 from svrtune.resources import memory_bytes, working
-from svrtune.solver.solve import Limits, Problem, Solution, solve
+from svrtune.solver.solve import Limits, Problem, Solution, solve_for_model
 
 
 def _lookup(K: Floats, A: Floats, B: Floats) -> Floats:
@@ -57,6 +58,7 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     tol : the stopping tolerance, as a share of the deviation of y.
     max_iter : the most iterations. -1 is a large but finite budget.
     shrinking, cache_size : accepted, and without effect.
+    max_support_vectors : fit the same loss on at most this many landmark rows. None is exact.
     memory_limit : bytes for kernel values, or a text such as "2GB". None takes a share of what
         is available.
     n_jobs : threads. None means all cores. The result does not depend on it.
@@ -78,6 +80,7 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         cache_size: float = 200,
         verbose: bool | int = False,
         max_iter: int = -1,
+        max_support_vectors: int | None = None,
         memory_limit: float | str | None = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -92,6 +95,7 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.cache_size = cache_size
         self.verbose = verbose
         self.max_iter = max_iter
+        self.max_support_vectors = max_support_vectors
         self.memory_limit = memory_limit
         self.n_jobs = n_jobs
 
@@ -116,7 +120,13 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return Kernel(name, gamma, coef0, degree)
 
     def _solve(
-        self, kernel: Kernel, points: Points, y: Floats, weight: Floats, memory: int
+        self,
+        kernel: Kernel,
+        points: Points,
+        y: Floats,
+        weight: Floats,
+        landmarks: Ints | None,
+        memory: int,
     ) -> tuple[Solution, float]:
         C, epsilon = checks.number("C", self.C, 0, True), checks.number("epsilon", self.epsilon, 0)
         tol = checks.number("tol", self.tol, 0, True)
@@ -126,7 +136,8 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         offset, spread = moments(y, weight)
         problem = Problem(kernel, points, y - offset, C * weight, epsilon)
         with working(self.n_jobs) as workers:
-            solution = solve(problem, tol * spread, Limits(memory, workers, max_iter))
+            limits = Limits(memory, workers, max_iter)
+            solution = solve_for_model(problem, landmarks, tol * spread, limits)
         return solution, solution.intercept + offset
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -140,7 +151,8 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         kernel = self._kernel(rows, weight[used])
         centre = centre_for(kernel, rows)
         points = Points.of(rows, centre)
-        inner, inner_points = kernel, points
+        most = checks.optional_whole("max_support_vectors", self.max_support_vectors, 1)
+        landmarks, inner, inner_points = choose_landmarks(points, most), kernel, points
         if kernel.name == "precomputed":
             if given.shape[0] != given.shape[1]:
                 raise InputError(f"Precomputed matrix must be a square matrix; got {given.shape}")
@@ -151,13 +163,15 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             whole = gram.values(kernel, points, points)
             inner = Kernel("precomputed", function=functools.partial(_lookup, whole))
             inner_points, memory = Points.of(np.arange(len(used))[:, None] + 0.0), memory // 2
-        solution, intercept = self._solve(inner, inner_points, y[used], weight[used], memory)
+        solution, intercept = self._solve(
+            inner, inner_points, y[used], weight[used], landmarks, memory
+        )
         if kernel.name == "precomputed":
             points = Points.of(np.empty((len(used), 0)))
-        expansion, support = expansion_of(kernel, points, centre, solution.beta, intercept)
+        expansion, support = expansion_of(kernel, points, centre, solution.coef, intercept)
         if not solution.converged:
             warn_unconverged(solution.iterations)
-        elif len(support) == 0 and np.ptp(y[used]) > 0:
+        elif not solution.beta.any() and np.ptp(y[used]) > 0:
             warnings.warn(
                 f"The tube of epsilon={self.epsilon:g} holds every row, so the model is flat: y "
                 f"spans only {np.ptp(y[used]):.3g}. Lower epsilon, scale y, or use SVRCV.",

@@ -45,7 +45,8 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         error. None skips that.
     scoring : a scikit-learn regression score or a callable. None is the negative mean squared
         error over all out-of-fold predictions.
-    tol, max_iter, n_jobs, memory_limit : as in `SVR`.
+    max_support_vectors, tol, max_iter, n_jobs, memory_limit : as in `SVR`.
+    client : a Dask client, or its scheduler's address, to spread the search over.
     random_state : seeds the folds.
     verbose : show progress on standard error.
 
@@ -82,12 +83,14 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         cv: Any = 5,
         outer_cv: Any = None,
         scoring: str | Callable[..., float] | None = None,
+        max_support_vectors: int | None = None,
         tol: float = 1e-3,
         max_iter: int = -1,
         time_limit: float | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
         memory_limit: float | str | None = None,
+        client: Any = None,
         verbose: int = 0,
     ) -> None:
         self.search = search
@@ -108,13 +111,24 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.cv = cv
         self.outer_cv = outer_cv
         self.scoring = scoring
+        self.max_support_vectors = max_support_vectors
         self.tol = tol
         self.max_iter = max_iter
         self.time_limit = time_limit
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.memory_limit = memory_limit
+        self.client = client
         self.verbose = verbose
+
+    def __sklearn_clone__(self) -> Self:
+        twin: Self = BaseEstimator.__sklearn_clone__(copy.copy(self))
+        twin.client = self.client  # shared, since it cannot be copied
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        keep = self.client is None or isinstance(self.client, str)
+        return {**super().__getstate__(), "client": self.client if keep else None}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

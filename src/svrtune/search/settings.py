@@ -22,6 +22,7 @@ class Settings:
     scoring: str | Callable[..., float] | None
     tol: float
     max_iter: int
+    max_support_vectors: int | None
     seed: int
     spectra: bool
     time_limit: float | None

@@ -2,24 +2,20 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
-from svrtune.arrays import Floats, Ints, Matrix
-from svrtune.backends.chain import Backend
 from svrtune.cv.candidates import Candidate, Trial, best_of, sparsest_of
-from svrtune.cv.engine import Effort, Engine
-from svrtune.cv.folds import Split, default_splits, folds_of, units
-from svrtune.cv.sample import sample_of
-from svrtune.cv.scoring import FoldAverage, PooledError, Scorer, Source
+from svrtune.cv.engine import LOOSE, Effort, Engine
+from svrtune.cv.folds import default_splits, folds_of, units
+from svrtune.cv.sample import Sample, sample_of
+from svrtune.cv.scoring import FoldAverage, PooledError, Scorer
 from svrtune.errors import InputError
 from svrtune.features.presentations import column_shares, standardised
 from svrtune.features.scaling import Presentation, TargetScale, as_given, standardised_target
 from svrtune.kernels import Kernel
-from svrtune.model import Regressor
 from svrtune.resources import OutOfTime, Workers
 from svrtune.search.auto import leaders
 from svrtune.search.contest import Contest
@@ -28,53 +24,15 @@ from svrtune.search.results import results_table
 from svrtune.search.settings import Settings
 from svrtune.search.space import Space, space_for
 from svrtune.search.strategies import STRATEGIES
-from svrtune.search.walk import walk
+from svrtune.search.task import Found, HeldOut, Machine, Task
+from svrtune.search.walk import nudge, walk
 from svrtune.solver.solve import Limits
 
 _FIRST_ROWS = 2000
 _TEST_ROWS = 3000
 _FALLBACK_ROWS = 500
-
-
-@dataclass(frozen=True)
-class Task:
-    name: str
-    X: Matrix
-    y: Floats
-    weight: Floats
-    source: Source
-    groups: Ints | None = None
-    splits: list[Split] | None = None  # the user's own
-    time: Floats | None = None
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """Predictions for rows of the user's table, by models that were fitted without them."""
-
-    rows: Ints
-    predicted: Floats
-    fold: Ints
-    widening: float  # by how much new rows' errors are expected to exceed these
-
-
-@dataclass(frozen=True)
-class Found:
-    regressor: Regressor
-    support: Ints
-    relevance: Floats
-    results: dict[str, Any]
-    best_index: int
-    facts: dict[str, Any]
-    held_out: HeldOut
-
-
-@dataclass(frozen=True)
-class Machine:
-    memory: int
-    workers: Workers
-    backend: Callable[[int], Backend]  # makes one with this much memory
-    report: Callable[[int], None]
+_GRID_ROWS, _NUDGE_ROWS = 12_000, 50_000  # the most rows for whole grids, and for any search
+EXACT_ROWS, _FORCED_LANDMARKS = 200_000, 2000
 
 
 @dataclass
@@ -101,18 +59,27 @@ class _Tuning:
         self.backend = machine.backend(machine.memory * 7 // 8)
         self.stages: list[_Stage] = []
 
-    def engine(self, rows: int, workers: Workers, first: bool) -> Engine:
-        """An engine on `rows` of the distinct rows."""
-        task, settings, sample = self.task, self.settings, self.sample
-        if rows < len(sample):
-            rank = np.random.default_rng(settings.seed).permutation(len(sample))
-            sample = sample_of(task.X, task.y, task.weight * (rank[sample.place] < rows))
-            # C keeps its meaning only if weights keep their unit.
-            sample = replace(
-                sample,
-                weight=self.sample.weight[self.sample.place[sample.first]],
-                row_weight=self.sample.row_weight * (sample.place >= 0),
-            )
+    def some(self, rows: float) -> Sample:
+        """At most `rows` of the distinct rows. A smaller sample lies within a larger one."""
+        task, whole = self.task, self.sample
+        if rows >= len(whole):
+            return whole
+        rank = np.random.default_rng(self.settings.seed).permutation(len(whole))
+        part = sample_of(task.X, task.y, task.weight * (rank[whole.place] < rows))
+        # C keeps its meaning only if weights keep their unit.
+        weight, row_weight = (
+            whole.weight[whole.place[part.first]],
+            whole.row_weight * (part.place >= 0),
+        )
+        return replace(part, weight=weight, row_weight=row_weight)
+
+    def max_support(self, rows: int, kernel: str) -> int | None:
+        if self.settings.max_support_vectors is None and rows > EXACT_ROWS and kernel != "linear":
+            return min(_FORCED_LANDMARKS, math.isqrt(self.machine.memory // 300))
+        return self.settings.max_support_vectors
+
+    def engine(self, rows: int, workers: Workers, kernel: str, first: bool) -> Engine:
+        task, settings, sample = self.task, self.settings, self.some(rows)
         folds = folds_of(sample, self.splits)
         if not first and task.splits is None:  # a large fold is test enough on its own
             folds = folds[-math.ceil(_TEST_ROWS / len(folds[-1].test)) :]
@@ -120,7 +87,11 @@ class _Tuning:
         if settings.scoring is not None:
             scorer = FoldAverage(settings.scoring, sample, folds, task.source)
         effort = Effort(
-            settings.tol, settings.max_iter, self.machine.memory // 16, self.machine.report
+            settings.tol,
+            settings.max_iter,
+            self.max_support(len(sample), kernel),
+            self.machine.memory,
+            self.machine.report,
         )
         return Engine(sample, folds, scorer, self.backend, workers, effort)
 
@@ -139,7 +110,7 @@ class _Tuning:
             target = standardised_target(sample.y, sample.weight)
             if name != "tanimoto":  # which is defined on the counts themselves
                 presentation = standardised(sample.X, sample.weight)
-        engine = self.engine(rows, workers, first=True)
+        engine = self.engine(rows, workers, name, first=True)
         self.stages.append(_Stage(engine))
 
         def evaluate(candidates: Iterable[Candidate], level: int) -> list[Trial]:
@@ -152,40 +123,52 @@ class _Tuning:
         """Choose on a few thousand rows, then follow the winner through ever more of them."""
         n, sparse = len(self.sample), self.settings.select == "sparse"
         rows = n if n <= 1.5 * _FIRST_ROWS else _FIRST_ROWS
-        engine = self.engine(rows, self.workers(), first=True)
+        engine = self.engine(rows, self.workers(), "auto", first=True)
         for entry in leaders(Contest(engine, self.units[engine.sample.first], self.settings)):
             self.stages.append(
                 _Stage(engine, entry.trial.candidate, entry.option.words, entry.option.optimism)
             )
         best = walk(engine, entry.space, sparse and rows == n).candidate
         while rows < n:
-            rows = n if n <= 6 * rows else 4 * rows
-            engine, view = self.engine(rows, self.workers(), first=False), best.view
+            rows = n if n <= 6 * rows or 4 * rows > _NUDGE_ROWS else 4 * rows
+            workers, view = self.workers(), best.view
+            if time.perf_counter() + self.seconds_for(rows) > workers.deadline:
+                raise OutOfTime
+            engine = self.engine(rows, workers, best.kernel.name, first=False)
             space = self.space(engine, view.presentation, view.target, best.kernel.name)
-            start = replace(best, view=space.start.view)
-            self.stages.append(_Stage(engine, start, entry.option.words))
-            moves = 3 if rows <= 6 * _FIRST_ROWS else 1
-            best = walk(engine, replace(space, start=start), sparse and rows == n, moves).candidate
+            space = replace(space, start=replace(best, view=space.start.view))
+            self.stages.append(_Stage(engine, space.start, entry.option.words))
+            if rows <= _GRID_ROWS:
+                best = walk(engine, space, sparse and rows == n, moves=2).candidate
+            elif rows <= _NUDGE_ROWS:
+                best = nudge(
+                    engine, space, sparse and (rows == n or 4 * rows > _NUDGE_ROWS)
+                ).candidate
+            else:
+                engine.evaluate([space.start], LOOSE)
 
     def finished(self) -> list[_Stage]:
         return [stage for stage in self.stages if any(t.complete for t in stage.trials())]
 
-    def refit_seconds(self) -> float:
-        """A guess, from the time of the fits so far."""
+    def seconds_for(self, rows: int) -> float:
+        """A guess at one fit on so many rows, from the slowest so far."""
         if not (done := self.finished()):
             return 0.0
         engine = done[-1].engine
-        growth: float = (len(self.sample) / len(engine.sample)) ** 1.8
-        return 4 * engine.seconds / engine.fits * growth
+        return 1.5 * engine.slowest * (rows / len(engine.sample)) ** 2
 
     def workers(self) -> Workers:
-        """Workers that stop searching in time for the refit, if there can be one."""
-        left, needed = self.deadline - time.perf_counter(), self.refit_seconds()
+        """Workers that stop searching in time for the refit."""
+        left = self.deadline - time.perf_counter()
         if left == math.inf:
             return self.machine.workers
-        return self.machine.workers.until(
-            self.deadline - max(0.1 * left, needed if needed < left else 0)
-        )
+        reserve = min(max(self.seconds_for(len(self.sample)), 0.1 * left), 0.7 * left)
+        return self.machine.workers.until(self.deadline - reserve)
+
+    def affordable(self, least: int) -> Sample:
+        """The rows that there is still time to fit."""
+        left, n = max(self.deadline - time.perf_counter(), 0), len(self.sample)
+        return self.some(max(least, n * math.sqrt(left / (self.seconds_for(n) or 1e-9))))
 
     def search(self) -> bool:
         """Returns whether the search ran to its end."""
@@ -221,17 +204,20 @@ def tune(task: Task, settings: Settings, machine: Machine, deadline: float = mat
     if math.isnan(best.value):
         raise InputError(f"scoring={engine.scorer.name!r} is undefined for every candidate")
     tuning.backend.release()
+    sample = tuning.affordable(len(engine.sample))
+    most = tuning.max_support(len(sample), best.candidate.kernel.name)
     last = deadline + 0.08 * (settings.time_limit or 0)  # a little late beats a fold's model
     limits = Limits(machine.memory * 7 // 8, machine.workers.until(last), settings.max_iter)
-    regressor, support, facts = refit(tuning.sample, engine, best, settings.tol, limits)
+    regressor, support, facts = refit(sample, engine, best, most, settings.tol, limits)
     facts |= {
         "folds": len(engine.folds),
         "searched_rows": int(np.count_nonzero(engine.sample.place >= 0)),
         "scoring": engine.scorer.name,
         "capped": engine.scorer.capped,
         "choices": stage.words,
+        "forced_landmarks": most != settings.max_support_vectors,
         "seed": settings.seed,
-        "timed_out": not complete,
+        "timed_out": not complete or facts["rows"] < int(np.count_nonzero(task.weight)),
     }
     results = results_table(trials, len(engine.folds), settings.search == settings.kernel == "auto")
     step = max(1, len(engine.sample) // 2000)

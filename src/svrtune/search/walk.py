@@ -60,6 +60,16 @@ class Walk:
             if not self._try({k: [at[k] / s, at[k], at[k] * s] for k, s in steps.items()}):
                 return
 
+    def follow(self, name: str, moves: int) -> None:
+        """Along one axis: upward, as more rows usually want, or else downward."""
+        for step in (_STEPS[name], 1 / _STEPS[name]) if name in self.axes else ():
+            start = self.best
+            for _ in range(moves):
+                if not self._try({name: [self.best.candidate.params[name] * step]}):
+                    break
+            if self.best is not start:
+                return
+
     def fit_tube(self) -> bool:
         """The best ε follows the noise, which the held-out errors show."""
         error = held_out_error(self.engine, self.best)
@@ -67,12 +77,13 @@ class Walk:
             return False
         return self._try({"epsilon": [share * error for share in (0.25, 0.5, 0.85)]})
 
-    def widen_tube(self) -> None:
+    def widen_tube(self, vary_kernel: bool = True) -> None:
         """Offer sparser models: wider tubes, also with the smoother kernels that suit them."""
         at, error = self.best.candidate.params, held_out_error(self.engine, self.best)
         values = {"epsilon": [error * share for share in (0.6, 0.8, 1, 1.2, 1.45, 1.75, 2.1)]}
-        values["C"] = [at["C"], 4 * at["C"]]
-        if "gamma" in at:
+        if vary_kernel:
+            values["C"] = [at["C"], 4 * at["C"]]
+        if vary_kernel and "gamma" in at:
             values["gamma"] = [at["gamma"] / 2, at["gamma"]]
         self.engine.evaluate(self._grid(values))
 
@@ -99,3 +110,13 @@ def walk(engine: Engine, space: Space, sparse: bool, moves: int = _MOST_MOVES) -
     if sparse:
         search.widen_tube()
     return search.polish()
+
+
+def nudge(engine: Engine, space: Space, sparse: bool) -> Trial:
+    """A few steps from a good start, where each fit is too dear for whole grids."""
+    search = Walk(engine, space)
+    search.follow("C", 2)
+    search.follow("gamma", 2)
+    if sparse:
+        search.widen_tube(vary_kernel=False)
+    return search.best

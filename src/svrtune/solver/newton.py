@@ -14,7 +14,7 @@ from typing import Protocol
 
 import numpy as np
 
-from svrtune.arrays import Floats, Ints
+from svrtune.arrays import Floats, Ints, rows_combined
 from svrtune.jit import jit, jit_reduce
 from svrtune.lapack import cholesky_solve
 from svrtune.solver.selection import survey
@@ -27,7 +27,11 @@ class System(Protocol):
 
     size: float  # of its largest entry
 
-    def times(self, v: Floats) -> Floats: ...
+    def push(self, v: Floats) -> Floats:
+        """The first half of the product Kv, which is linear in v."""
+
+    def pull(self, pushed: Floats, rows: Ints | None = None) -> Floats:
+        """The second half, for some rows or all."""
 
     def solve(self, free: Ints, ridge: float, right: Floats) -> Floats:
         """(K[free, free] + ridge·I)⁻¹ times each row of `right`, or a LinAlgError."""
@@ -37,15 +41,18 @@ class DenseSystem:
     def __init__(self, K: Floats) -> None:
         self.K, self.size = K, float(np.abs(K.diagonal()).max()) or 1.0
 
-    def times(self, v: Floats) -> Floats:
-        return self.K @ v
+    def push(self, v: Floats) -> Floats:
+        return rows_combined(self.K, v)
+
+    def pull(self, pushed: Floats, rows: Ints | None = None) -> Floats:
+        return pushed if rows is None else pushed[rows]
 
     def solve(self, free: Ints, ridge: float, right: Floats) -> Floats:
         return cholesky_solve(self.K[np.ix_(free, free)], ridge, right)[0]
 
 
 @jit
-def _prox(z: float, shrink: float, bound: float) -> float:
+def prox(z: float, shrink: float, bound: float) -> float:
     size = abs(z) - shrink
     size = 0.0 if size < 0.0 else (bound if size > bound else size)
     return size if z > 0 else -size
@@ -55,7 +62,7 @@ def _prox(z: float, shrink: float, bound: float) -> float:
 def _project(z: Floats, shrink: float, bound: Floats) -> Floats:
     out = np.empty(len(z))
     for k in range(len(z)):
-        out[k] = _prox(z[k], shrink, bound[k])
+        out[k] = prox(z[k], shrink, bound[k])
     return out
 
 
@@ -64,7 +71,7 @@ def _pull(z: Floats, t: float, move: Floats, shrink: float, bound: Floats) -> fl
     """move · P(z - t·move), which falls as t grows."""
     total = 0.0
     for k in range(len(z)):
-        total += move[k] * _prox(z[k] - t * move[k], shrink, bound[k])
+        total += move[k] * prox(z[k] - t * move[k], shrink, bound[k])
     return total
 
 
@@ -113,13 +120,17 @@ def _proximal_step(
         free = np.flatnonzero((p != 0) & (np.abs(p) < bound))
         target = p.copy()
         target[free] = w[free]
-        Kd, db = system.times(target - w), 0.0
+        pushed, db = system.push(target - w), 0.0
         if len(free):
-            right = np.array([(p - w)[free] / sigma - Kd[free], np.ones(len(free))])
+            right = np.array(
+                [(p - w)[free] / sigma - system.pull(pushed, free), np.ones(len(free))]
+            )
             base, per_intercept = system.solve(free, 1 / sigma, right)
             db = float((base.sum() + target.sum() - total) / per_intercept.sum())
-            target[free] += base - db * per_intercept
-            Kd = system.times(target - w)
+            change = np.zeros(len(w))
+            change[free] = base - db * per_intercept
+            target, pushed = target + change, pushed + system.push(change)
+        Kd = system.pull(pushed)
         move = sigma * (Kd + db)
         feasible = (target[free] * p[free] >= 0).all() and (np.abs(target) <= bound).all()
         if feasible and np.abs(_project(z - move, shrink, bound) - target).max() <= sigma * tol:

@@ -2,15 +2,17 @@
 
 import math
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from svrtune import gram
-from svrtune.arrays import Floats, Singles
+from svrtune.arrays import Floats, Ints, Singles, is_sparse, rows_combined
 from svrtune.gram import Block, Points
 from svrtune.kernels import Kernel
+from svrtune.landmarks import LINEAR, lift
 from svrtune.resources import Workers
+from svrtune.solver.linear import improve_linear
 from svrtune.solver.newton import DenseSystem, newton
 from svrtune.solver.rules import converged
 from svrtune.solver.selection import LANES, select, survey
@@ -18,6 +20,8 @@ from svrtune.solver.smo import MOST_ROWS, descend, subtract_rows, trustworthy, w
 
 _NEWTON_STEPS = 3000
 _NEWTON_ROWS = 2560  # one factorisation then takes about 0.2 s
+_LINEAR_ROWS, _LINEAR_ROUNDS = 2000, 50
+_SWEEP_ROWS = 1536
 _WHOLE_MATRIX_ROWS = 4096  # above this, one fit is faster on blocks of the matrix
 
 _scratch = threading.local()
@@ -49,6 +53,7 @@ class Solution:
     iterations: int
     gap: float
     converged: bool
+    coef: Floats  # of each row in the fitted function: β, unless there are landmarks
 
 
 def default_budget(rows: int) -> int:
@@ -75,12 +80,23 @@ def residual(
     kernel: Kernel, points: Points, y: Floats, beta: Floats, shared: Block | None, workers: Workers
 ) -> Floats:
     """y - Kβ, from the float32 matrix if it is given and otherwise in float64."""
+    if shared is None and kernel.is_linear:
+        return np.asarray(y - points.X @ rows_combined(points.X, beta))
     if shared is None:
         used = np.flatnonzero(beta)
         return y - gram.weighted_sum(kernel, points, points[used], beta[used], workers)
     r = y.copy()
     subtract_rows(shared.values, shared.scale, np.arange(len(y), dtype=np.uint32), beta, r)
     return r
+
+
+def needs_no_matrix(kernel: Kernel, points: Points) -> bool:
+    """Whether the linear solver beats working on the kernel matrix."""
+    rows, columns = points.X.shape
+    stored = isinstance(points.X, np.ndarray)
+    if not kernel.is_linear or not (stored or is_sparse(points.X)):
+        return kernel.is_linear
+    return rows > _LINEAR_ROWS and (not stored or columns <= min(rows / 4, _NEWTON_ROWS))
 
 
 class _Run:
@@ -130,22 +146,63 @@ class _Run:
 
     def proceed(self) -> bool:
         self.limits.workers.check()
-        if self.iterations >= self.budget or self.newton_steps >= _NEWTON_STEPS:
+        if self.iterations >= self.budget or self.newton_steps >= max(
+            _NEWTON_STEPS, self.budget // 2000
+        ):
             return False
         self.iterations += 1
         self.newton_steps += 1
         return True
 
-    def improve_rows(self, tol: float, gap: float) -> None:
-        """Solve on the rows that matter most, then update every residual in float64."""
+    @property
+    def block_rows(self) -> int:
+        return _square_side(self.limits.memory / 2, 4)
+
+    def linear(self, tol: float) -> None:
+        p = self.problem
+        for _ in range(_LINEAR_ROUNDS):
+            if converged(*self.survey()[:2], tol):
+                return
+            arrays = self.r, self.beta, p.bound
+            went_well = improve_linear(
+                p.points, *arrays, p.epsilon, tol, self.limits.workers, self.proceed
+            )
+            self.refresh()
+            if not self.proceed():
+                self.budget = self.iterations  # the kernel solver would only be slower still
+                return
+            if not went_well:
+                return
+
+    def sweep(self, tol: float) -> None:
+        """From a cold start, take in the rows a fair sample at a time.
+
+        The worst violators crowd into a few odd corners at first, where most of them cannot move.
+        """
+        bound, random = self.problem.bound, np.random.default_rng(0)
+        order = random.permutation(np.flatnonzero(bound))
+        for part in np.array_split(
+            order, math.ceil(len(order) / min(_SWEEP_ROWS, self.block_rows // 2))
+        ):
+            gain, cost, _ = self.survey()
+            if converged(gain, cost, tol) or self.use_newton:
+                return
+            free = np.flatnonzero((self.beta != 0) & (np.abs(self.beta) < bound))
+            rows = np.union1d(part, random.permutation(free)[: len(part)])
+            self.improve(rows, max(tol, 0.01 * (gain - cost)))
+
+    def improve_worst(self, tol: float, gap: float) -> None:
         p, n = self.problem, len(self.r)
-        if self.use_newton:
-            extra, most = 1024, self.newton_rows
-        else:
-            extra, most = max(2048, n // 12), _square_side(self.limits.memory / 2, 4)
+        extra, most = (
+            (1024, self.newton_rows) if self.use_newton else (max(2048, n // 24), self.block_rows)
+        )
         rows = select(self.r, self.beta, p.bound, p.epsilon, extra, most).astype(np.intp)
+        self.improve(rows, max(0.8 * tol, 0.1 * gap if len(rows) < n else 0))
+
+    def improve(self, rows: Ints, target: float) -> None:
+        """Solve on some rows, then update every residual in float64."""
+        p, n = self.problem, len(self.r)
         points, r, beta, bound = p.points[rows], self.r[rows], self.beta[rows], p.bound[rows]
-        target = max(0.8 * tol, 0.03 * gap if len(rows) < n else 0)
         if self.use_newton:
             system = DenseSystem(gram.values(p.kernel, points, points))
             if not newton(system, r, beta, bound, p.epsilon, target, self.proceed):
@@ -153,7 +210,7 @@ class _Run:
         else:
             if len(self.space) < len(rows) ** 2:
                 self.space = np.empty(0, np.float32)  # free the old room before taking more
-                self.space = np.empty(min(len(rows) * 5 // 4, most) ** 2, np.float32)
+                self.space = np.empty(min(len(rows) * 5 // 4, self.block_rows) ** 2, np.float32)
             K = gram.block(p.kernel, points, self.limits.workers, self.space)
             self.smo(K, r, beta, bound, target)
         change = np.zeros(n)
@@ -181,8 +238,12 @@ def solve(
     exact = r is None
     if exact and start:
         run.refresh()
-    if shared is None and n <= min(_WHOLE_MATRIX_ROWS, _square_side(limits.memory / 2, 4)):
+    if shared is None and needs_no_matrix(problem.kernel, problem.points):
+        run.linear(tol)  # whatever it leaves falls to the general method below
+    elif shared is None and n <= min(_WHOLE_MATRIX_ROWS, _square_side(limits.memory / 2, 4)):
         shared = gram.block(problem.kernel, problem.points, limits.workers)
+    elif shared is None and not beta.any():
+        run.sweep(tol)
     refreshes = 0
     while True:
         gain, cost, _ = run.survey()
@@ -197,7 +258,7 @@ def solve(
             # Being "done" again and again shows that float32 cannot hold this problem.
             run.use_newton |= refreshes >= 4 and not run.newton_failed
         elif shared is None or run.use_newton:
-            run.improve_rows(tol, gain - cost)
+            run.improve_worst(tol, gain - cost)
             drifting = np.abs(beta).sum() * 1e-7 > tol and run.iterations > 100 * n
             run.use_newton |= bool(drifting) and not run.newton_failed
         else:
@@ -206,4 +267,21 @@ def solve(
     # Any intercept between gain and cost is optimal; the middle has the least violation.
     intercept = 0.5 * (gain + cost)
     gap = max(gain - cost, 0.0)
-    return Solution(beta, run.r, intercept, run.iterations, gap, converged(gain, cost, tol))
+    return Solution(beta, run.r, intercept, run.iterations, gap, converged(gain, cost, tol), beta)
+
+
+def solve_for_model(
+    problem: Problem,
+    landmarks: Ints | None,
+    tol: float,
+    limits: Limits,
+    start: Floats | None = None,
+) -> Solution:
+    """`solve`, with only the `landmarks` allowed as support vectors if there are any."""
+    warm = None if start is None else (start, None)
+    if landmarks is None:
+        return solve(problem, tol, limits, warm)
+    lifted = lift(problem.kernel, problem.points, landmarks, limits.memory, limits.workers)
+    linear = replace(problem, kernel=LINEAR, points=lifted.points)
+    solution = solve(linear, tol, replace(limits, memory=limits.memory // 2), warm)
+    return replace(solution, coef=lifted.coefficients(solution.beta))

@@ -1,0 +1,64 @@
+import json
+import os
+import pickle
+import threading
+
+import numpy as np
+import psutil
+import pytest
+from distributed import Client, LocalCluster
+from sklearn.base import clone
+from sklearn.datasets import make_friedman1
+
+from svrtune import SVRCV
+from svrtune.backends.cluster import ClusterBackend
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, processes=True, **options) as cluster, Client(cluster) as client:
+        yield client
+
+
+def test_outer_folds_and_targets_equal_the_local_ones(client, data):
+    X, Y = data[0][:120], np.column_stack([data[1], np.exp(data[1])])[:120]
+    local, remote = SVRCV(outer_cv=2).fit(X, Y), clone(SVRCV(outer_cv=2, client=client)).fit(X, Y)
+    assert remote.client is client
+    np.testing.assert_equal(remote.cv_results_, local.cv_results_)
+    assert remote.test_rmse_ == local.test_rmse_
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(remote)).predict(X), local.predict(X))
+    plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
+    assert not any("svrtune" in name for names in plugins.values() for name in names)
+
+
+def test_a_killed_worker_changes_nothing_and_only_vectors_travel(client, monkeypatch):
+    X, y = make_friedman1(900, 60, noise=1, random_state=0)
+    victim, sizes, submit = next(iter(client.run(os.getpid).values())), [], client.submit
+
+    def watched(task, **options):
+        sizes.append(len(pickle.dumps(task)))
+        future = submit(task, **options)
+        if len(sizes) == 20:
+            threading.Timer(0.02, psutil.Process(victim).kill).start()
+        return future
+
+    monkeypatch.setattr(client, "submit", watched)
+    remote = SVRCV(search="nested", client=client).fit(X, y)
+    np.testing.assert_equal(remote.cv_results_, SVRCV(search="nested").fit(X, y).cv_results_)
+    client.wait_for_workers(2, timeout=60)
+    assert victim not in client.run(os.getpid, on_error="ignore").values()
+    assert max(sizes) < X.nbytes / 8
+
+
+def test_the_scheduler_option(client, cli, monkeypatch):
+    batches, run = [], ClusterBackend.run
+    monkeypatch.setattr(
+        ClusterBackend, "run", lambda *arguments: batches.append(1) or run(*arguments)
+    )
+    cli("example", "--rows", 60)
+    command = ["fit", "example.csv", "-t", "yield", "--no-assess", "--json"]
+    assert json.loads(cli(*command, "--scheduler", client.scheduler.address)) == json.loads(
+        cli(*command)
+    )
+    assert batches

@@ -1,0 +1,105 @@
+import tracemalloc
+
+import naive
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from sklearn import svm
+from sklearn.datasets import make_friedman1
+
+import svrtune
+from svrtune import SVR, SVRCV
+from svrtune.resources import available_memory
+from svrtune.search import tune
+
+
+def peak_of(job):
+    tracemalloc.start()
+    result, peak = job(), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return result, peak
+
+
+@pytest.mark.parametrize("C", [1e-4, 1, 30])
+@pytest.mark.parametrize("form", ["dense", "narrow sparse", "wide sparse"])
+def test_the_linear_solver_meets_the_optimality_conditions(form, C):
+    r, n = np.random.default_rng(0), 12_000
+    if form == "dense":
+        X = r.normal(5, [1, 10, 0.1, 1], (n, 4))
+    else:
+        X = sp.random_array(
+            (n, 300 if "narrow" in form else 6000), density=0.004, rng=r, format="csr"
+        )
+    y, weight = X @ r.normal(size=X.shape[1]) + 7 + 0.3 * r.standard_t(4, n), r.uniform(0.5, 2, n)
+    model, peak = peak_of(lambda: SVR(kernel="linear", C=C).fit(X, y, weight))
+    beta = np.zeros(n)
+    beta[model.support_] = sp.csr_array(model.dual_coef_).toarray()[0]
+    error = y - X @ (beta @ X) - model.intercept_
+    assert abs(beta.sum()) < 1e-8 * C
+    assert naive.violation(beta, error, C * weight, 0.1) <= 1e-3 * y.std()
+    assert peak < 2**26  # the kernel matrix would take 576 MB
+
+
+def test_a_linear_search_on_many_rows_scores_as_small_blocks_do(monkeypatch):
+    X, y = make_friedman1(2500, 6, noise=1, random_state=0)
+    search = SVRCV(search="grid", kernel="linear", C=[0.001, 0.01, 1], epsilon=[0.1, 0.5])
+    ours = search.fit(X, y).cv_results_["mean_test_score"]
+    monkeypatch.setattr("svrtune.solver.solve._LINEAR_ROWS", 10**9)
+    np.testing.assert_allclose(ours, search.fit(X, y).cv_results_["mean_test_score"], rtol=0.005)
+
+
+def test_landmarks_solve_the_same_loss_as_libsvm_on_their_span(data):
+    X, y = data
+    model = SVR(C=10, gamma=0.4, max_support_vectors=40, tol=1e-6).fit(X, y)
+    assert len(model.support_) == 40
+    across = naive.kernel_matrix("rbf", X, model.support_vectors_, 0.4)
+    K = across @ np.linalg.solve(across[model.support_], across.T)
+    expected = svm.SVR(kernel="precomputed", C=10, tol=1e-6).fit(K, y).predict(K)
+    np.testing.assert_allclose(model.predict(X), expected, atol=1e-3)
+    np.testing.assert_allclose(across @ model.dual_coef_[0] + model.intercept_, expected, atol=1e-3)
+
+
+def test_landmark_features_on_demand_stay_within_the_limit():
+    X, y = make_friedman1(30_000, 5, noise=1, random_state=0)
+    stored = SVR(C=10, max_support_vectors=200).fit(X, y)
+    small, peak = peak_of(lambda: SVR(C=10, max_support_vectors=200, memory_limit="32MB").fit(X, y))
+    assert peak < 32 * 2**20  # the features alone take 48 MB
+    np.testing.assert_allclose(small.predict(X[:500]), stored.predict(X[:500]), atol=0.02)
+
+
+def test_a_small_tuned_model_saves_like_any_other(data, tmp_path):
+    model = SVRCV(max_support_vectors=25)
+    assert naive.holdout_r2(model, *data) > 0.9
+    assert model.n_support_ == 25
+    model.save(tmp_path / "m.svr")
+    np.testing.assert_array_equal(
+        svrtune.load(tmp_path / "m.svr").predict(data[0]), model.predict(data[0])
+    )
+
+
+def test_landmarks_are_forced_only_past_the_exact_limit(monkeypatch):
+    X, y = make_friedman1(4200, 5, noise=1, random_state=0)
+    monkeypatch.setattr(tune, "_FORCED_LANDMARKS", 150)
+    monkeypatch.setattr(tune, "EXACT_ROWS", 4000)
+    monkeypatch.setattr(tune, "_GRID_ROWS", 3000)
+    model = SVRCV().fit(X, y)
+    assert "150 landmark rows" in model.summary()
+    assert model.score(X, y) > 0.95
+    assert "landmark" not in SVRCV().fit(X[:500], y[:500]).summary()
+
+
+@pytest.mark.parametrize("n_jobs", [1, 8])
+def test_a_search_stays_within_the_memory_limit(n_jobs):
+    X, y = make_friedman1(3000, 5, noise=1, random_state=0)
+    model = SVRCV(
+        search="grid", C=[1, 10], gamma=[0.05, 0.2], epsilon=0.1, memory_limit="24MB", n_jobs=n_jobs
+    )
+    assert peak_of(lambda: model.fit(X, y))[1] < 24 * 2**20
+
+
+def test_a_containers_limit_counts(tmp_path):
+    (tmp_path / "memory.max").write_text(f"{2**28}\n")
+    (tmp_path / "memory.current").write_text(f"{2**26}\n")
+    assert available_memory(tmp_path) == 3 * 2**26
+    (tmp_path / "memory.max").write_text("max\n")
+    assert available_memory(tmp_path) > 2**28
