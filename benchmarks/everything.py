@@ -101,10 +101,12 @@ def python_table(sizes, folder):
             peer = min((best_time(job, seconds=0.2)[1] for job in theirs), default=None)
             rows.setdefault(name, []).append((t, "" if peer is None else f"{peer / t:.1f}×", peak))
     for name, ((small, a, _), (large, b, peak)) in rows.items():
-        print(
-            f"| {name} | {small * 1e3:.3g} ms | {a} | "
-            f"{large * 1e3:,.{3 if large < 0.001 else 0}f} ms | {b} | {large / small:.0f}× | {peak:.0f} |"
-        )
+        cells = [name, milliseconds(small), a, milliseconds(large), b, f"{large / small:.0f}×"]
+        print(f"| {' | '.join(cells)} | {peak:.0f} |")
+
+
+def milliseconds(seconds):
+    return f"{seconds * 1e3:,.0f} ms" if seconds > 0.01 else f"{seconds * 1e3:.2g} ms"
 
 
 def command(folder, *arguments, env=None):

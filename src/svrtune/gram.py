@@ -1,5 +1,6 @@
 """Kernel values between sets of rows, computed tile by tile so that memory stays small."""
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ from svrtune.resources import Workers
 
 # A tile stays in the second-level cache between the matrix product and the formula.
 _TILE_ROWS, _TILE_COLUMNS = 128, 768
+_WIDE = 64  # columns from which the dot products cost more than the formula
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Points:
 
     X: Matrix
     norms: Floats
+    dots: Floats | None = None  # all dot products; X then holds only each row's number in them
 
     @staticmethod
     def of(X: Matrix, centre: Floats | None = None) -> "Points":
@@ -43,7 +46,29 @@ class Points:
         return len(self.norms)
 
     def __getitem__(self, rows: slice | Ints) -> "Points":
-        return Points(self.X[rows], self.norms[rows])
+        return Points(self.X[rows], self.norms[rows], self.dots)
+
+
+def with_dots(kernel: Kernel, points: Points, memory: int, workers: Workers) -> Points:
+    """Wide rows with their dot products worked out once, for every width and every later pass."""
+    X, n = points.X, len(points)
+    if (
+        X.shape[1] < _WIDE
+        or 8 * n * n > memory
+        or n > 16_000
+        or kernel.is_linear
+        or kernel.function
+    ):
+        return points
+    dots, step = np.empty((n, n)), min(512, max(128, n // 4))
+
+    def fill(corner: tuple[int, int]) -> None:
+        rows, columns = (slice(first, first + step) for first in corner)
+        dots[rows, columns] = tile = dense(X[rows] @ X[columns].T)
+        dots[columns, rows] = tile.T
+
+    workers.map(fill, list(itertools.combinations_with_replacement(range(0, n, step), 2)))
+    return Points(np.arange(n)[:, None], points.norms, dots)
 
 
 def centre_for(kernel: Kernel, X: Matrix) -> Floats | None:
@@ -99,8 +124,15 @@ def _finish(tile: Floats, a2: Floats, b2: Floats, formula: tuple[int, float, flo
         evaluate(tile[i], a2[i], b2, *formula)
 
 
-def _products(kernel: Kernel, A: Matrix, B: Matrix, space: Floats | None = None) -> Floats:
-    shape = A.shape[0], B.shape[0]
+@jit
+def _look_up(dots: Floats, rows: Ints, columns: Ints, out: Floats) -> None:
+    for i in range(len(rows)):
+        for j in range(len(columns)):
+            out[i, j] = dots[rows[i, 0], columns[j, 0]]
+
+
+def _products(kernel: Kernel, a: Points, b: Points, space: Floats | None = None) -> Floats:
+    A, B, shape = a.X, b.X, (len(a), len(b))
     if kernel.function is not None:
         values = np.array(dense(kernel.function(A, B)), dtype=np.float64, order="C")
         if values.shape != shape or not np.isfinite(values).all():
@@ -111,8 +143,12 @@ def _products(kernel: Kernel, A: Matrix, B: Matrix, space: Floats | None = None)
         return values
     if is_sparse(A) or is_sparse(B):
         return np.ascontiguousarray(dense(A @ B.T))
-    out = None if space is None else space[: shape[0] * shape[1]].reshape(shape)
-    return np.asarray(np.dot(A, B.T, out))
+    out = np.empty(shape) if space is None else space[: shape[0] * shape[1]].reshape(shape)
+    if a.dots is None:
+        np.dot(A, B.T, out)
+    else:
+        _look_up(a.dots, A, B, out)
+    return out
 
 
 def _each_tile(
@@ -121,22 +157,20 @@ def _each_tile(
     B: Points,
     workers: Workers,
     use: Callable[[Floats, slice, slice], None],
-    known: Floats | None = None,
 ) -> None:
     """Hand `use` the products of each tile. One task owns a band of rows, so sums are in order."""
     # Wide rows make the product the cost, and it runs better on taller tiles.
-    height = _TILE_ROWS if A.X.shape[1] < 64 else 4 * _TILE_ROWS
+    height = _TILE_ROWS if A.X.shape[1] < _WIDE else 4 * _TILE_ROWS
     width = _TILE_COLUMNS * max(1, _TILE_ROWS // max(len(A), 1))
     spans = [slice(left, left + width) for left in range(0, len(B), width)]
-    parts = [B.X[span] for span in spans]
+    parts = [B[span] for span in spans]
 
     def band(top: int) -> None:
         rows = slice(top, top + height)
-        X = A.X[rows]
-        space = np.empty(X.shape[0] * min(width, len(B)))
+        some = A[rows]
+        space = np.empty(len(some) * min(width, len(B)))
         for span, part in zip(spans, parts, strict=True):
-            tile = _products(kernel, X, part, space) if known is None else known[rows, span].copy()
-            use(tile, rows, span)
+            use(_products(kernel, some, part, space), rows, span)
 
     if len(A) <= height:
         band(0)
@@ -146,7 +180,7 @@ def _each_tile(
 
 def values(kernel: Kernel, A: Points, B: Points) -> Floats:
     """The float64 matrix K(A, B), in one piece."""
-    result = _products(kernel, A.X, B.X)
+    result = _products(kernel, A, B)
     _finish(result, A.norms, B.norms, kernel.formula)
     return result
 
@@ -181,12 +215,8 @@ def block(
     points: Points,
     workers: Workers,
     space: Array | None = None,
-    products: Floats | None = None,
 ) -> Block:
-    """The kernel matrix of `points`, in the float32 array `space` if one is given.
-
-    `products` is X @ X.T, for a caller that keeps it between widths.
-    """
+    """The kernel matrix of `points`, in the float32 array `space` if one is given."""
     n = len(points)
     probe = points[np.unique([*range(0, n, max(1, n // 24)), int(points.norms.argmax())])]
     sample = values(kernel, probe, probe)
@@ -203,5 +233,5 @@ def block(
             tile, norms[rows], norms[span], formula, shift, 1 / scale, out, rows.start, span.start
         )
 
-    _each_tile(kernel, points, points, workers, use, products)
+    _each_tile(kernel, points, points, workers, use)
     return Block(out, scale)

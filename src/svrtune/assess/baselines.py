@@ -1,6 +1,10 @@
 """Simple rivals, scored on the same rows as the SVR."""
 
+import functools
+from typing import Any
+
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from svrtune.arrays import Floats, Matrix, dense, is_sparse
 from svrtune.features.presentations import standardised
@@ -8,6 +12,11 @@ from svrtune.features.robust import sane_range
 
 TRIVIAL = ("the mean", "the last value")
 _TREE_COLUMNS = 500
+
+
+@functools.cache
+def _openmp() -> Any:
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def _ridge(X: Matrix, y: Floats, weight: Floats, new: Matrix) -> Floats:
@@ -26,13 +35,16 @@ def _trees(X: Matrix, y: Floats, weight: Floats, new: Matrix) -> Floats:
         kept = np.argsort(-np.bincount(X.indices, minlength=X.shape[1]))[:_TREE_COLUMNS]
         X, new = X[:, kept], new[:, kept]
     model = HistGradientBoostingRegressor(
+        max_iter=50,  # half the usual trees at twice the rate: as accurate, in half the time
+        learning_rate=0.2,
         min_samples_leaf=min(20, max(2, len(y) // 15)),
         max_features=min(1.0, 50 / X.shape[1]),
         early_stopping=False,
         random_state=0,
     )
-    model.fit(dense(X), y, sample_weight=weight if np.ptp(weight) else None)
-    return np.asarray(model.predict(dense(new)))
+    with _openmp().limit(limits=1):  # the other cores are busy with other folds
+        model.fit(dense(X), y, sample_weight=weight if np.ptp(weight) else None)
+        return np.asarray(model.predict(dense(new)))
 
 
 def baselines(

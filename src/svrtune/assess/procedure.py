@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from svrtune.arrays import Floats, Ints, Matrix, dense
 from svrtune.assess.baselines import baselines
@@ -28,6 +27,8 @@ from svrtune.uncertainty import Uncertainty, calibrate
 NESTED_ROWS = 5000  # above this, one held-out part is precise enough
 LEAST_ROWS = 8
 _KNOWN_ROWS, _KNOWN_CELLS = 2000, 4_000_000
+
+Unseen = tuple[Floats, dict[str, Floats]]  # the SVR's predictions, and each baseline's
 
 
 @dataclass(frozen=True)
@@ -64,14 +65,15 @@ def _part(task: Task, train: Ints) -> Task:
 
 def _predict_unseen(
     job: tuple[Task, Split], settings: Settings, machine: Machine, deadline: float
-) -> Floats:
+) -> Unseen:
     task, (train, test) = job
-    return tune(_part(task, train), settings, machine, deadline).regressor(task.X[test], 1)
+    rivals = _rivals(task, train, task.X[test], deadline)
+    return tune(_part(task, train), settings, machine, deadline).regressor(task.X[test], 1), rivals
 
 
 def _search_all(
     task: Task, splits: list[Split], settings: Settings, machine: Machine, deadline: float
-) -> tuple[Found, list[Floats]]:
+) -> tuple[Found, list[Unseen]]:
     """The search on all rows, and the predictions of the same search without each test part."""
     if not splits:
         return tune(task, settings, machine, deadline), []
@@ -98,10 +100,10 @@ def _search_all(
     return results[0], results[1:]
 
 
-def _rivals(task: Task, train: Ints, new: Matrix, threads: int, hurry: bool) -> dict[str, Floats]:
+def _rivals(task: Task, train: Ints, new: Matrix, deadline: float) -> dict[str, Floats]:
     times = None if task.time is None else task.time[train]
-    with threadpool_limits(threads if len(train) > NESTED_ROWS else 1, "openmp"):
-        return baselines(task.X[train], task.y[train], task.weight[train], new, times, hurry)
+    hurry = time.perf_counter() + 0.3 + 2e-5 * len(train) > deadline
+    return baselines(task.X[train], task.y[train], task.weight[train], new, times, hurry)
 
 
 def _clusters(task: Task, sample: Sample, rows: Ints) -> Ints:
@@ -156,15 +158,18 @@ def fit_target(
 ) -> Tuned:
     sample = sample_of(task.X, task.y, task.weight)
     splits = _outer_splits(task, sample, test, settings.seed) if test.table is None else []
-    found, predictions = _search_all(task, splits, settings, machine, deadline)
+    found, unseen = _search_all(task, splits, settings, machine, deadline)
     held, figures, threads = found.held_out, None, machine.workers.count
-    hurry = time.perf_counter() + 0.2 * len(splits) + 2e-5 * len(task.y) > deadline
     if splits:
         rows = np.concatenate([rows for _, rows in splits])
         fold = np.repeat(np.arange(len(splits)), [len(rows) for _, rows in splits])
+        predictions, each = zip(*unseen, strict=True)
         held = HeldOut(rows, np.concatenate(predictions), fold, 1.0)
-        each = [_rivals(task, train, task.X[rows], threads, hurry) for train, rows in splits]
-        rivals = {name: np.concatenate([one[name] for one in each]) for name in each[0]}
+        rivals = {
+            name: np.concatenate([one[name] for one in each])
+            for name in each[0]
+            if all(name in one for one in each)
+        }
         y = np.clip(task.y[rows], *sane_range(sample.y))
         figures = assessment(
             y, held.predicted, rivals, task.weight[rows], _clusters(task, sample, rows)
@@ -191,7 +196,7 @@ def fit_target(
         X, y = X[np.flatnonzero(~np.isnan(y))], y[~np.isnan(y)]
         if len(y) == 0:
             raise InputError(f"the test table has no value of {task.name!r}")
-        rivals = _rivals(task, np.flatnonzero(task.weight), X, threads, hurry)
+        rivals = _rivals(task, np.flatnonzero(task.weight), X, deadline)
         predicted = found.regressor(X, threads)
         figures = assessment(y, predicted, rivals, np.ones(len(y)), np.arange(len(y)))
         lower, upper = tuned.bounds(X, predicted, 0.9)[0].T

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Sequence
 
 from svrtune import gram
-from svrtune.arrays import Floats, dense
 from svrtune.backends.chain import Chain, Data, Outcome, Shared, hardest_first, run_chain
+from svrtune.gram import Points
 from svrtune.kernels import Kernel
 from svrtune.landmarks import LINEAR, lift
 from svrtune.resources import Workers
@@ -14,7 +14,6 @@ from svrtune.solver.solve import Limits, needs_no_matrix
 _KEPT_MATRICES = 6  # a search seldom returns to older ones, and fresh memory is slow to touch
 _MATRIX_ROWS = 16_000  # above this, a few warm fits need less than the whole matrix
 _LIFTED_ROWS = 4000  # above this, landmark features are better used as they are
-_WIDE = 64  # columns from which the dot products cost more than the formula
 
 Key = tuple[Data, Kernel]
 
@@ -32,7 +31,7 @@ class ThreadBackend:
     def __init__(self, memory: int) -> None:
         self.memory = memory
         self._shared: dict[Key, Shared] = {}  # least recently used first
-        self._products: tuple[Data, Floats] | None = None
+        self._dotted: tuple[Data, Points] | None = None
 
     def run(self, chains: Sequence[Chain], workers: Workers) -> list[list[Outcome]]:
         groups: dict[Key, list[int]] = {}
@@ -51,12 +50,15 @@ class ThreadBackend:
         return results
 
     def release(self) -> None:
-        self._shared, self._products = {}, None
+        self._shared, self._dotted = {}, None
 
     def _plan(self, key: Key) -> tuple[int, int, bool]:
         """The rows, how many kernels to hold at once, and whether as whole matrices."""
         n, lifted = len(key[0].y), key[0].landmarks is not None
-        room = min(self.memory * 3 // 8 // ((12 if lifted else 4) * n * n), _KEPT_MATRICES)
+        room = min(
+            self.memory * 3 // 8 // ((12 if lifted else 4) * n * n),
+            _KEPT_MATRICES // (1 + (n > 4000)),
+        )
         if room and n <= _MATRIX_ROWS and _wants_matrix(key):
             return n, room, True
         return n, 1 if lifted else _KEPT_MATRICES, False
@@ -90,20 +92,17 @@ class ThreadBackend:
                         LINEAR,
                         lift(kernel, points, data.landmarks, self.memory * 3 // 4, workers).points,
                     )
+                else:
+                    points = self._points(data, kernel, workers)
                 if whole:
-                    space, products = spaces.pop() if spaces else None, self._dot_products(data)
-                    matrix = gram.block(kernel, points, workers, space, products)
+                    matrix = gram.block(kernel, points, workers, spaces.pop() if spaces else None)
                 shared = Shared(kernel, points, matrix)
             self._shared[key] = shared
 
-    def _dot_products(self, data: Data) -> Floats | None:
-        X = data.points.X
-        if (
-            data.landmarks is not None
-            or X.shape[1] < _WIDE
-            or 8 * X.shape[0] ** 2 > self.memory // 24
-        ):
-            return None
-        if self._products is None or self._products[0] is not data:
-            self._products = data, dense(X @ X.T)
-        return self._products[1]
+    def _points(self, data: Data, kernel: Kernel, workers: Workers) -> Points:
+        """The last wide view keeps its dot products."""
+        if self._dotted is not None and self._dotted[0] is data and not kernel.is_linear:
+            return self._dotted[1]
+        points = gram.with_dots(kernel, data.points, self.memory // 8 // _KEPT_MATRICES, workers)
+        self._dotted = self._dotted if points.dots is None else (data, points)
+        return points

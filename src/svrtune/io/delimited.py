@@ -147,13 +147,14 @@ def grid_of(
     data: bytes, dialect: Dialect, source: str, first_line: int = 1, least: int = 0
 ) -> Grid:
     """Titles and notes, with their odd widths, are at the ends; the middle can go the fast way."""
-    head = record_end(data, _SAMPLE) if len(data) > 4 * _SAMPLE else 0
+    ends = max(2**13, sum(map(len, data[: 8 * _SAMPLE].split(b"\n", 80)[:80])) + 80)
+    head = record_end(data, ends) if len(data) > max(4 * ends, _SAMPLE) else 0
     parts = [_by_record(data[: head or None], dialect, source, first_line)]
     if head:
         width = sum(column[-1].is_valid for column in parts[0]) if parts[0] else 0
         if len(data) > 2**27:  # a smaller file is cheaper to read than to count
             shape_within(source, data.count(b"\n"), width)
-        tail = max(head, record_end(data, len(data) - _SAMPLE // 4))
+        tail = max(head, record_end(data, len(data) - ends // 2))
         middle = _at_once(data, slice(head, tail), dialect, width) if width else None
         parts += [] if middle is None else [middle]
         line = first_line + sum(len(part[0]) for part in parts if part)

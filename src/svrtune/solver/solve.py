@@ -233,6 +233,9 @@ def solve(
     without, only when rounding could matter.
     """
     n = len(problem.y)
+    if shared is None and verify:
+        points = gram.with_dots(problem.kernel, problem.points, limits.memory // 8, limits.workers)
+        problem = replace(problem, points=points)
     beta, r = start or (np.zeros(n), None)
     run = _Run(problem, limits, beta, problem.y.copy() if r is None else r)
     exact = r is None

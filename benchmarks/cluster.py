@@ -1,0 +1,38 @@
+"""One search on one and on two single-threaded Dask workers, and what its tasks say of scaling."""
+
+import argparse
+
+import numpy as np
+from common import generated, timed
+from distributed import Client, LocalCluster, get_task_stream
+
+from svrtune import SVRCV
+
+
+def search(workers, X, y):
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=workers, **options) as cluster, Client(cluster) as client:
+        SVRCV(search="grid", grid_size=2, client=client).fit(X[:300], y[:300])
+        with get_task_stream(client) as stream:
+            model, seconds = timed(SVRCV(search="nested", client=client, n_jobs=1).fit, X, y)
+    spans = [s for task in stream.data for s in task["startstops"] if s["action"] == "compute"]
+    return (
+        model.cv_results_["mean_test_score"],
+        seconds,
+        np.array([s["stop"] - s["start"] for s in spans]),
+    )
+
+
+def main():
+    arguments = argparse.ArgumentParser(description=__doc__)
+    arguments.add_argument("--rows", type=int, default=6000)
+    X, y = generated(arguments.parse_args().rows)
+    (scores, one, tasks), (again, two, _) = search(1, X, y), search(2, X, y)
+    np.testing.assert_array_equal(scores, again)
+    print(f"one worker {one:.1f} s, two {two:.1f} s: {one / two:.2f}×")
+    print(f"{len(tasks)} tasks: median {np.median(tasks):.2f} s, longest {tasks.max():.2f} s")
+    print(f"outside the tasks: {one - tasks.sum():.2f} s")
+
+
+if __name__ == "__main__":
+    main()
