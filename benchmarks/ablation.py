@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 import numpy as np
 from common import geomean, parser, rmse, split, tables
-from standins import standins
+from standins import rarer_kinds, standins
 
 from svrtune import SVRCV
 from svrtune.features import presentations as forms
@@ -36,7 +36,7 @@ def errors(found):
 
 def main():
     args = parser(__doc__).parse_args()
-    found = {**tables(args.data, args.tables), **standins()}
+    found = {**tables(args.data, args.tables), **standins(), **rarer_kinds()}
     full = errors(found)
     print("| without | mean | where it matters most |\n| --- | ---: | --- |")
     for label, removal in WITHOUT.items():

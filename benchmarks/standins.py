@@ -42,6 +42,33 @@ def diabetes(_):
     return load_diabetes(return_X_y=True, scaled=False)
 
 
+def noisy_spectra(r):
+    """Most channels hold only noise, which standardising would raise to the size of the peaks."""
+    amounts = r.random((160, 12))
+    peaks = np.exp(-(((np.arange(300) - r.uniform(40, 130, (12, 1))) / 2.5) ** 2))
+    return amounts @ peaks + 0.08 * r.normal(size=(160, 300)), amounts @ r.normal(size=12)
+
+
+def uneven_bits(r):
+    """Sets of very different sizes, where what counts is their make-up."""
+    X = (r.random((400, 120)) < r.uniform(0.02, 0.5, (400, 1))).astype(float)
+    return X, X[:, :60].sum(axis=1) / np.maximum(X.sum(axis=1), 1) + 0.02 * r.normal(size=400)
+
+
+def long_tails(r):
+    """A straight line, which new rows often follow beyond the old ones."""
+    X = r.standard_t(1.5, (200, 6))
+    return X, X @ r.normal(size=6) + 0.5 * r.normal(size=200)
+
+
+def rarer_kinds():
+    """The kinds of table that a shared scale, the Tanimoto kernel and the linear one are for."""
+    return {
+        make.__name__: make(np.random.default_rng(7))
+        for make in (noisy_spectra, uneven_bits, long_tails)
+    }
+
+
 def standins():
     makers = (few_noisy, diabetes, fingerprints, junk_columns, one_hot, skewed_counts)
     return {make.__name__: make(np.random.default_rng(7)) for make in makers}

@@ -1,3 +1,8 @@
+import os
+
+# Before Numba is imported. tests/on_gpu.sh sets it to 0, to run the same tests on a card.
+os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
+
 import matplotlib
 import numpy as np
 import pandas as pd

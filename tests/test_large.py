@@ -103,3 +103,11 @@ def test_a_containers_limit_counts(tmp_path):
     assert available_memory(tmp_path) == 3 * 2**26
     (tmp_path / "memory.max").write_text("max\n")
     assert available_memory(tmp_path) > 2**28
+
+
+def test_more_free_rows_than_a_block_holds():
+    X, y = make_friedman1(3000, 5, noise=1, random_state=0)
+    model = SVR(kernel="exponential", C=1000, gamma=0.01, memory_limit="8MB").fit(X, y)
+    assert naive.violation(naive.coefficients(model, 3000), y - model.predict(X), 1000, 0.1) < 5e-3
+    assert len(model.support_) > 2500
+    assert model.n_iter_ < 500_000

@@ -60,6 +60,8 @@ def with_dots(kernel: Kernel, points: Points, memory: int, workers: Workers) -> 
         or kernel.function
     ):
         return points
+    if workers.device is not None:  # where products are cheap
+        return points
     dots, step = np.empty((n, n)), min(512, max(128, n // 4))
 
     def fill(corner: tuple[int, int]) -> None:
@@ -189,6 +191,8 @@ def weighted_sum(kernel: Kernel, A: Points, B: Points, coef: Floats, workers: Wo
     """K(A, B) @ coef in float64, without holding the matrix."""
     if kernel.is_linear:
         return np.asarray(A.X @ (coef @ B.X))
+    if workers.device is not None:
+        return np.asarray(workers.device.weighted_sum(kernel, A, B, coef, workers))
     out, formula = np.zeros(len(A)), kernel.formula
 
     def use(tile: Floats, rows: slice, span: slice) -> None:
@@ -210,6 +214,18 @@ class Block:
     scale: float
 
 
+def shift_and_scale(kernel: Kernel, points: Points) -> tuple[float, float]:
+    """For a `Block`, from a sample of its values."""
+    n = len(points)
+    probe = points[np.unique([*range(0, n, max(1, n // 24)), int(points.norms.argmax())])]
+    sample = values(kernel, probe, probe)
+    shift = float(np.sort(sample, axis=None)[sample.size // 2])
+    size = float(np.abs(sample - shift).max())
+    if not size < 1e150:
+        raise InputError("kernel values overflow; scale X, or lower gamma or degree")
+    return shift, 2.0 ** math.frexp(size or abs(shift) or 1.0)[1]
+
+
 def block(
     kernel: Kernel,
     points: Points,
@@ -218,13 +234,9 @@ def block(
 ) -> Block:
     """The kernel matrix of `points`, in the float32 array `space` if one is given."""
     n = len(points)
-    probe = points[np.unique([*range(0, n, max(1, n // 24)), int(points.norms.argmax())])]
-    sample = values(kernel, probe, probe)
-    shift = float(np.sort(sample, axis=None)[sample.size // 2])
-    size = float(np.abs(sample - shift).max())
-    if not size < 1e150:
-        raise InputError("kernel values overflow; scale X, or lower gamma or degree")
-    scale = 2.0 ** math.frexp(size or abs(shift) or 1.0)[1]
+    shift, scale = shift_and_scale(kernel, points)
+    if workers.device is not None:
+        return Block(workers.device.block(kernel, points, shift, scale, workers), scale)
     out = np.empty((n, n), np.float32) if space is None else space[: n * n].reshape(n, n)
     formula, norms = kernel.formula, points.norms
 

@@ -14,17 +14,16 @@ _FUSE = frozenset({"contract"})
 _REORDER = _FUSE | {"reassoc", "nsz", "nnan"}
 
 
-def _compile(function: F, flags: frozenset[str]) -> F:
-    options: dict[str, Any] = {
-        "nogil": True,
-        "fastmath": set(flags),
-        "error_model": "numpy",
-        "no_cfunc_wrapper": True,
-    }
+def cached(compiler: Callable[..., Any], function: F, **options: Any) -> F:
     try:
-        return cast(F, numba.njit(cache=True, **options)(function))
+        return cast(F, compiler(cache=True, **options)(function))
     except RuntimeError:  # no writable cache folder anywhere: compile in each process
-        return cast(F, numba.njit(**options)(function))
+        return cast(F, compiler(**options)(function))
+
+
+def _compile(function: F, flags: frozenset[str]) -> F:
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cached(numba.njit, function, fastmath=set(flags), **options)
 
 
 def jit(function: F) -> F:

@@ -11,7 +11,7 @@ from svrtune.arrays import Bools, Floats, Ints, Matrix, is_sparse, shifted, stor
 from svrtune.features.scaling import Presentation, TargetScale
 from svrtune.gram import Points
 from svrtune.kernels import Kernel
-from svrtune.resources import Workers, working
+from svrtune.resources import Device, Workers, working
 from svrtune.table.schema import Remarks, Schema
 from svrtune.uncertainty import Uncertainty, nearest
 
@@ -38,10 +38,12 @@ class Expansion:
         """The weight of each column, if the kernel is linear."""
         return np.asarray(self.vectors.T @ self.coef)
 
-    def __call__(self, X: Matrix, n_jobs: int | None = None) -> Floats:
+    def __call__(
+        self, X: Matrix, n_jobs: int | None = None, device: Device | None = None
+    ) -> Floats:
         if X.shape[0] * len(self.coef) < _PARALLEL_VALUES or self.kernel.is_linear:
             return self._sum(X, Workers())
-        with working(n_jobs) as workers:
+        with working(n_jobs, device) as workers:
             return self._sum(X, workers)
 
     def _sum(self, X: Matrix, workers: Workers) -> Floats:
@@ -77,8 +79,10 @@ class Regressor:
     expansion: Expansion
     target: TargetScale
 
-    def __call__(self, X: Matrix, n_jobs: int | None = None) -> Floats:
-        return self.target.restore(self.expansion(self.presentation(X), n_jobs))
+    def __call__(
+        self, X: Matrix, n_jobs: int | None = None, device: Device | None = None
+    ) -> Floats:
+        return self.target.restore(self.expansion(self.presentation(X), n_jobs, device))
 
     def points(self, X: Matrix) -> Points:
         """Rows in the space of the support vectors."""

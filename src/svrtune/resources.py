@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from svrtune.errors import InputError
 
@@ -102,6 +102,19 @@ class _SerialBlas:
 _SERIAL_BLAS = _SerialBlas()
 
 
+class Device(Protocol):
+    """An accelerator, standing in for the functions of these names in `gram` and `solver.smo`."""
+
+    memory: int
+
+    @property
+    def weighted_sum(self) -> Callable[..., Any]: ...
+    @property
+    def block(self) -> Callable[..., Any]: ...
+    @property
+    def descend(self) -> Callable[..., int]: ...
+
+
 class OutOfTime(Exception):
     """The workers' deadline has passed."""
 
@@ -117,6 +130,7 @@ class Workers:
     pool: ThreadPoolExecutor | None = None
     stop: threading.Event = field(default_factory=threading.Event)
     deadline: float = math.inf  # on the clock of time.perf_counter
+    device: Device | None = None
 
     def check(self) -> None:
         """Long tasks call this often, so that Ctrl-C in the main thread ends them too."""
@@ -127,6 +141,9 @@ class Workers:
 
     def until(self, deadline: float) -> "Workers":
         return replace(self, deadline=deadline)
+
+    def on_cpu(self) -> "Workers":
+        return replace(self, device=None)
 
     def at_most(self, count: int) -> "Workers":
         return replace(self, count=max(1, min(self.count, count)))
@@ -156,11 +173,11 @@ class Workers:
 
 
 @contextlib.contextmanager
-def working(n_jobs: int | None) -> Iterator[Workers]:
+def working(n_jobs: int | None, device: Device | None = None) -> Iterator[Workers]:
     """Threads for one job. They have all ended when the block is left, however it is left."""
     count = thread_count(n_jobs)
     with _SERIAL_BLAS, ThreadPoolExecutor(max(1, count - 1), "svrtune") as pool:
-        workers = Workers(count, pool)
+        workers = Workers(count, pool, device=device)
         try:
             yield workers
         finally:

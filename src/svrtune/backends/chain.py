@@ -18,7 +18,7 @@ from svrtune.solver.solve import Limits, Problem, residual, solve, working_space
 from svrtune.solver.warm import rescale
 
 FIGURES = 4
-_INTERCEPT, _SUPPORT, _ITERATIONS, _CONVERGED = range(-FIGURES, 0)
+_INTERCEPT, _SUPPORT, ITERATIONS, _CONVERGED = range(-FIGURES, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,13 @@ class Chain:
     looseness: float  # the tolerance, as a share of the held-out error
     tol: float  # the least tolerance, in the units of y
     max_iter: int
+
+    def first_state(self) -> tuple[Floats, float, float]:
+        """β, y in the residual's place, and the bounds; their C; and the first tolerance."""
+        data, (start, C) = self.data, self.start or (None, self.steps[0][0])
+        beta = np.zeros(len(data.y)) if start is None else start
+        tol = max(self.tol, 0.5 * self.looseness * data.spread)
+        return np.array([beta, data.y, C * data.train[self.fold]]), C, tol
 
 
 @dataclass(frozen=True)
@@ -78,18 +85,50 @@ def hardest_first(chains: Sequence[Chain], indices: Iterable[int]) -> list[int]:
 
 
 @jit
-def typical_error(r: Floats, intercept: float, test: Ints, spread: float) -> float:
-    """The held-out error, as a deviation that a few wild rows cannot raise."""
-    total = 0.0
-    for k in test:
-        total += min(abs(r[k] - intercept), 2 * spread)
-    return 1.25 * total / len(test)
+def begin_step(
+    y: Floats, weight: Floats, old_C: float, C: float, state: Floats, scratch: Floats
+) -> None:
+    """Move `state`, which holds β, the residual and the bounds, to a new C."""
+    n, r, bound = len(y), state[1], state[2]
+    if old_C != C:
+        for k in range(n):
+            scratch[k], bound[k] = bound[k], C * weight[k]
+        factor = rescale(state[0], scratch[:n], bound, C / old_C)
+        for k in range(n):
+            r[k] = y[k] - factor * (y[k] - r[k])
 
 
 @jit
-def next_tolerance(tol: float, error: float, looseness: float, least: float) -> tuple[float, bool]:
-    """The tolerance that a held-out error calls for, and whether `tol` was tight enough."""
-    return max(least, looseness * error), tol <= max(least, 1.3 * looseness * error)
+def end_step(
+    y: Floats,
+    test: Ints,
+    state: Floats,
+    gain: float,
+    cost: float,
+    tol: float,
+    spread: float,
+    looseness: float,
+    least: float,
+    record: Floats,
+) -> tuple[float, bool]:
+    """Record a solution, unless its held-out error shows that `tol` was too loose for it.
+
+    Returns the tolerance that this error calls for, and whether the step is over.
+    """
+    n, beta, r = len(y), state[0], state[1]
+    intercept, done, error = 0.5 * (gain + cost), converged(gain, cost, tol), 0.0
+    for k in range(len(test)):
+        record[n + k] = y[test[k]] - r[test[k]] + intercept
+        error += min(abs(r[test[k]] - intercept), 2 * spread)  # so that wild rows cannot raise it
+    wanted = looseness * 1.25 * error / len(test)
+    over = tol <= max(least, 1.3 * wanted) or not done
+    if over:
+        support = 0
+        for k in range(n):
+            record[k] = beta[k]
+            support += beta[k] != 0
+        record[_INTERCEPT], record[_SUPPORT], record[_CONVERGED] = intercept, support, done
+    return max(least, wanted), over
 
 
 @jit
@@ -118,44 +157,29 @@ def _follow(
     n, (beta, r, bound) = len(y), (state[0], state[1], state[2])
     for step in range(first, len(steps)):
         C, epsilon, record = steps[step, 0], steps[step, 1], records[step]
-        if old_C != C:
-            for k in range(n):
-                record[k], bound[k] = bound[k], C * weight[k]
-            factor = rescale(beta, record[:n], bound, C / old_C)
-            for k in range(n):
-                r[k] = y[k] - factor * (y[k] - r[k])
-            old_C = C
-        while True:
+        begin_step(y, weight, old_C, C, state, record)
+        old_C, over = C, False
+        while not over:
             if not solved and len(K):
-                left = max_iter - int(record[_ITERATIONS])
-                record[_ITERATIONS] += descend(
+                left = max_iter - int(record[ITERATIONS])
+                record[ITERATIONS] += descend(
                     K, scale, r, beta, bound, epsilon, tol, space, left, work_slice(n)
                 )
             gain, cost, _ = survey(r, beta, bound, epsilon)
-            done = converged(gain, cost, tol)
-            if not solved and not (done and trustworthy(scale, beta, tol)):
+            if not (solved or (converged(gain, cost, tol) and trustworthy(scale, beta, tol))):
                 return step, tol
-            solved, intercept = False, 0.5 * (gain + cost)
-            # The error that the tolerance is tied to is known only afterwards.
-            error = typical_error(r, intercept, test, spread)
-            tol, tight_enough = next_tolerance(tol, error, looseness, least)
-            if tight_enough or not done:
-                break
-        support = 0
-        for k in range(n):
-            record[k] = beta[k]
-            support += beta[k] != 0
-        for k in range(len(test)):
-            record[n + k] = y[test[k]] - r[test[k]] + intercept
-        record[_INTERCEPT], record[_SUPPORT], record[_CONVERGED] = intercept, support, done
+            solved = False
+            tol, over = end_step(y, test, state, gain, cost, tol, spread, looseness, least, record)
     return len(steps), tol
 
 
-def outcomes_of(records: Floats, n: int) -> list[Outcome]:
+def outcomes_of(records: Floats, n: int, tests: int) -> list[Outcome]:
     """Each record is β, the held-out predictions, and then the `FIGURES`."""
     figures = records[:, -FIGURES:].tolist()
     return [
-        Outcome(record[n:-FIGURES].copy(), record[:n].copy(), b, int(support), int(its), bool(done))
+        Outcome(
+            record[n : n + tests].copy(), record[:n].copy(), b, int(support), int(its), bool(done)
+        )
         for record, (b, support, its, done) in zip(records, figures, strict=True)
     ]
 
@@ -163,16 +187,15 @@ def outcomes_of(records: Floats, n: int) -> list[Outcome]:
 def run_chain(chain: Chain, shared: Shared, limits: Limits) -> list[Outcome]:
     data, n = chain.data, len(chain.data.y)
     weight, test = data.train[chain.fold], data.test[chain.fold]
-    start, C = chain.start or (None, chain.steps[0][0])
-    beta, r, bound = state = np.array([np.zeros(n) if start is None else start, data.y, C * weight])
-    if start is not None:
+    (state, C, tol), step, solved = chain.first_state(), 0, False
+    beta, r, bound = state
+    if chain.start is not None:
         r[:] = residual(shared.kernel, shared.points, data.y, beta, shared.matrix, limits.workers)
     K = shared.matrix or Block(np.empty((0, 0), np.float32), 0.0)
     space = working_space(len(K.values), limits.memory)
     steps, records = np.array(chain.steps), np.zeros((len(chain.steps), n + len(test) + FIGURES))
     rule = data.spread, chain.looseness, chain.tol, chain.max_iter
     fixed = K.values, K.scale, space, data.y, weight, test
-    step, tol, solved = 0, max(chain.tol, 0.5 * chain.looseness * data.spread), False
     stride = max(1, 20_000 // n)  # steps between looks at Ctrl-C
     while step < len(steps):
         limits.workers.check()
@@ -181,9 +204,9 @@ def run_chain(chain: Chain, shared: Shared, limits: Limits) -> list[Outcome]:
         solved = step < end
         C, epsilon = chain.steps[step if solved else step - 1]
         if solved:
-            left = replace(limits, max_iter=chain.max_iter - int(records[step, _ITERATIONS]))
+            left = replace(limits, max_iter=chain.max_iter - int(records[step, ITERATIONS]))
             problem = Problem(shared.kernel, shared.points, data.y, bound, epsilon)
             solution = solve(problem, tol, left, (beta, r), shared.matrix, verify=False)
             r[:] = solution.residual
-            records[step, _ITERATIONS] += solution.iterations
-    return outcomes_of(records, n)
+            records[step, ITERATIONS] += solution.iterations
+    return outcomes_of(records, n, len(test))

@@ -42,9 +42,10 @@ class ThreadBackend:
             keys = list(alike)
             for first in range(0, len(keys), room):
                 batch = keys[first : first + room]
-                self._build(batch, room, whole, workers)
+                crew = workers.on_cpu() if whole else workers  # chains on a matrix are CPU code
+                self._build(batch, room, whole, crew)
                 indices = hardest_first(chains, [index for key in batch for index in groups[key]])
-                outcomes = self._solve([chains[i] for i in indices], n, whole, workers)
+                outcomes = self._solve([chains[i] for i in indices], n, crew)
                 for index, outcome in zip(indices, outcomes, strict=True):
                     results[index] = outcome
         return results
@@ -63,9 +64,7 @@ class ThreadBackend:
             return n, room, True
         return n, 1 if lifted else _KEPT_MATRICES, False
 
-    def _solve(
-        self, chains: list[Chain], n: int, whole: bool, workers: Workers
-    ) -> list[list[Outcome]]:
+    def _solve(self, chains: list[Chain], n: int, workers: Workers) -> list[list[Outcome]]:
         # A solve's share must not depend on the number of threads, or its result would.
         share = min(self.memory // 4, max(32 * n * n, 2**20), 2**29)
 

@@ -75,6 +75,7 @@ def fit(
     tol: Annotated[float, typer.Option(help="As a share of the target's deviation.")] = 1e-3,
     max_iter: Annotated[int, typer.Option(help="Per fit; -1 is a large, finite budget.")] = -1,
     n_jobs: o.Jobs = None,
+    device: o.Device = "cpu",
     random_state: o.Seed = 0,
     memory_limit: o.Memory = None,
     verbose: Annotated[
@@ -116,6 +117,7 @@ def fit(
         tol=tol,
         max_iter=max_iter,
         n_jobs=n_jobs,
+        device=device,
         random_state=random_state,
         memory_limit=memory_limit,
         verbose=int(verbose or sys.stderr.isatty()),

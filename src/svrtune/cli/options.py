@@ -50,6 +50,7 @@ Epsilon = Annotated[str | None, typer.Option(help=f"Half the tube's width. {_VAL
 Gamma = Annotated[str | None, typer.Option(help=f"The kernel's narrowness. {_VALUES}")]
 Folds = Annotated[int, typer.Option("--cv", help="Folds of cross-validation.")]
 Jobs = Annotated[int | None, typer.Option("--n-jobs", "-j", help="Threads. All cores by default.")]
+Device = Annotated[str, typer.Option(help="cpu, or cuda for an NVIDIA GPU.")]
 Seed = Annotated[int, typer.Option("--random-state", "--seed", help="Seeds the folds.")]
 Memory = Annotated[str | None, typer.Option(help="For kernel values, such as 2GB.")]
 

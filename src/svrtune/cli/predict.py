@@ -29,21 +29,24 @@ def predict(
     decimal: o.Decimal = None,
     day_first: o.DayFirst = None,
     n_jobs: o.Jobs = None,
+    device: o.Device = "cpu",
 ) -> None:
     """Add a prediction, its interval and any warning to each row of a table."""
+    from svrtune.backends.cuda import open_device
     from svrtune.cli.predicting import Predictions
     from svrtune.cli.training import read_options
     from svrtune.io.archive import read_model
     from svrtune.io.files import check_output
     from svrtune.io.reading import read_chunks
     from svrtune.io.writing import write_table
+    from svrtune.resources import memory_bytes
 
     if output is not None and str(output) != "-":
         check_output(output, file, model_file)
     model = read_model(model_file)
     options = read_options(sheet, encoding, separator, decimal, day_first)
     expected = [str(model.schema.names[j]) for j in model.schema.used] if model.schema.named else []
-    predictions = Predictions(model, coverage, n_jobs)
+    predictions = Predictions(model, coverage, n_jobs, open_device(device, memory_bytes(None)))
     with announcing_compilation():
         write_table(
             map(predictions.added_to, read_chunks(file, options.expecting(expected))), output

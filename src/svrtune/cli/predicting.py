@@ -9,6 +9,7 @@ import pyarrow as pa
 from svrtune.cli.training import remark_on
 from svrtune.io.writing import Part
 from svrtune.model import Model
+from svrtune.resources import Device
 from svrtune.summary import count, intervals
 from svrtune.table.schema import Remarks
 from svrtune.table.table import Table
@@ -28,8 +29,10 @@ def _own_columns(table: Table, width: int) -> Part:
 
 
 class Predictions:
-    def __init__(self, model: Model, coverage: float, n_jobs: int | None) -> None:
-        self.model, self.coverage, self.n_jobs = model, coverage, n_jobs
+    def __init__(
+        self, model: Model, coverage: float, n_jobs: int | None, device: Device | None
+    ) -> None:
+        self.model, self.coverage, self.n_jobs, self.device = model, coverage, n_jobs, device
         self.rows, self.outside, self.remarks = 0, 0, Remarks()
 
     def added_to(self, table: Table) -> Part:
@@ -40,7 +43,7 @@ class Predictions:
         far = np.zeros(len(table), bool)
         for tuned in self.model.targets:
             suffix = f"_{tuned.name}" if len(self.model.targets) > 1 else ""
-            predicted = tuned.regressor(X, self.n_jobs)
+            predicted = tuned.regressor(X, self.n_jobs, self.device)
             bounds, remote = tuned.bounds(X, predicted, self.coverage)
             for name, values in zip(
                 ("prediction", "lower", "upper"), (predicted, *bounds.T), strict=True

@@ -1,11 +1,12 @@
 """From what `SVRCV.fit` is given to a finished model."""
 
 import contextlib
+import functools
 import math
 import time as clock
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.utils import _safe_indexing
@@ -14,6 +15,7 @@ from svrtune.arrays import Matrix, dense
 from svrtune.assess.grouping import looks_grouped
 from svrtune.assess.procedure import Test, fit_target
 from svrtune.backends.chain import Backend
+from svrtune.backends.cuda import open_device
 from svrtune.backends.threads import ThreadBackend
 from svrtune.cv.scoring import Source
 from svrtune.errors import InputError
@@ -67,14 +69,22 @@ def _worst_rows(tuned: Tuned, given: Inputs) -> list[dict[str, Any]]:
 def _machine(p: Any, X: Matrix, memory: int) -> Iterator[Machine]:
     with contextlib.ExitStack() as stack:
         backend: Callable[[int], Backend] = ThreadBackend
-        threads = thread_count(p.n_jobs)
+        threads, device = thread_count(p.n_jobs), open_device(p.device, memory)
+        if device is not None:
+            from svrtune.backends.cuda.batch import CudaBackend
+
+            if p.client is not None:
+                raise InputError(
+                    "choose either a GPU or a cluster: device='cuda' runs on this machine"
+                )
+            backend = functools.partial(CudaBackend, cast(Any, device))
         if p.client is not None:
             from svrtune.backends.cluster import cluster
 
             backend = stack.enter_context(cluster(p.client, X))
             threads = max(threads, _CLUSTER_THREADS)
         report = stack.enter_context(progress(p.verbose))
-        yield Machine(memory, stack.enter_context(working(threads)), backend, report)
+        yield Machine(memory, stack.enter_context(working(threads, device)), backend, report)
 
 
 def fit_model(
@@ -129,7 +139,7 @@ def fit_model(
         together = len(given.names) if p.client is not None and settings.time_limit is None else 1
         targets = machine.workers.at_most(together).map(fit_one, range(len(given.names)))
     # Where and how loudly it ran is no part of a model.
-    params = p.get_params(deep=False) | {"client": None, "verbose": 0}
+    params = p.get_params(deep=False) | {"client": None, "device": "cpu", "verbose": 0}
     saved = {key: _plain(value) for key, value in params.items()}
     defaults = type(p)().get_params()
     changed = (f"{key}={value!r}" for key, value in saved.items() if value != defaults[key])

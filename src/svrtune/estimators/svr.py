@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from svrtune import gram
 from svrtune.arrays import Floats, Ints, Matrix, compact, dense, is_sparse
+from svrtune.backends.cuda import device_if_present, open_device
 from svrtune.errors import InputError
 from svrtune.estimators import checks
 from svrtune.features.robust import moments
@@ -20,7 +21,7 @@ from svrtune.gram import Points, centre_for
 from svrtune.kernels import NAMES, Kernel
 from svrtune.landmarks import choose_landmarks
 from svrtune.model import Expansion, expansion_of
-from svrtune.resources import memory_bytes, working
+from svrtune.resources import Device, memory_bytes, working
 from svrtune.solver.solve import Limits, Problem, Solution, solve_for_model
 
 
@@ -47,6 +48,12 @@ def warn_unconverged(iterations: int) -> None:
     )
 
 
+def prediction_device(estimator: Any) -> Device | None:
+    if estimator.device == "cpu" or callable(estimator.kernel):
+        return None
+    return device_if_present(estimator.device, memory_bytes(estimator.memory_limit))
+
+
 class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Epsilon-support vector regression, with the parameters of `sklearn.svm.SVR`.
 
@@ -61,6 +68,7 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     max_support_vectors : fit the same loss on at most this many landmark rows. None is exact.
     memory_limit : bytes for kernel values, or a text such as "2GB". None takes a share of what
         is available.
+    device : "cpu", or "cuda" for an NVIDIA GPU. Without one, predict uses the CPU.
     n_jobs : threads. None means all cores. The result does not depend on it.
 
     The fitted attributes are scikit-learn's, as read-only copies.
@@ -83,6 +91,7 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         max_support_vectors: int | None = None,
         memory_limit: float | str | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self.kernel = kernel
         self.degree = degree
@@ -98,6 +107,7 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.max_support_vectors = max_support_vectors
         self.memory_limit = memory_limit
         self.n_jobs = n_jobs
+        self.device = device
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -135,7 +145,12 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         checks.flag("shrinking", self.shrinking)
         offset, spread = moments(y, weight)
         problem = Problem(kernel, points, y - offset, C * weight, epsilon)
-        with working(self.n_jobs) as workers:
+        device = open_device(self.device, memory)
+        if device is not None and kernel.function is not None:
+            raise InputError(
+                "device='cuda' needs a named kernel, not a precomputed or callable one"
+            )
+        with working(self.n_jobs, device) as workers:
             limits = Limits(memory, workers, max_iter)
             solution = solve_for_model(problem, landmarks, tol * spread, limits)
         return solution, solution.intercept + offset
@@ -228,4 +243,4 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         f = self._expansion
         if f.kernel.name == "precomputed":
             return np.asarray(X[:, self._support] @ f.coef + f.intercept)
-        return f(X, self.n_jobs)
+        return f(X, self.n_jobs, prediction_device(self))

@@ -14,7 +14,7 @@ from svrtune.arrays import Bools, Floats
 from svrtune.estimators import checks
 from svrtune.estimators.fitting import fit_model
 from svrtune.estimators.inputs import Encoder, conventions_of
-from svrtune.estimators.svr import warn_unconverged
+from svrtune.estimators.svr import prediction_device, warn_unconverged
 from svrtune.io.archive import read_model, write_model
 from svrtune.model import Model, Tuned
 from svrtune.summary import describe
@@ -45,7 +45,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         error. None skips that.
     scoring : a scikit-learn regression score or a callable. None is the negative mean squared
         error over all out-of-fold predictions.
-    max_support_vectors, tol, max_iter, n_jobs, memory_limit : as in `SVR`.
+    max_support_vectors, tol, max_iter, n_jobs, device, memory_limit : as in `SVR`.
     client : a Dask client, or its scheduler's address, to spread the search over.
     random_state : seeds the folds.
     verbose : show progress on standard error.
@@ -88,6 +88,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         max_iter: int = -1,
         time_limit: float | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
         random_state: Any = 0,
         memory_limit: float | str | None = None,
         client: Any = None,
@@ -116,6 +117,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.max_iter = max_iter
         self.time_limit = time_limit
         self.n_jobs = n_jobs
+        self.device = device
         self.random_state = random_state
         self.memory_limit = memory_limit
         self.client = client
@@ -190,11 +192,9 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Floats:
         """Predictions in the target's units."""
-        model = self.model_
-        X = self._encode(X)
-        if model.flat:
-            return model.targets[0].regressor(X, self.n_jobs)
-        return np.column_stack([tuned.regressor(X, self.n_jobs) for tuned in model.targets])
+        model, X, device = self.model_, self._encode(X), prediction_device(self)
+        columns = [tuned.regressor(X, self.n_jobs, device) for tuned in model.targets]
+        return columns[0] if model.flat else np.column_stack(columns)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
         """Lower and upper bounds, shape (rows, 2), or (rows, targets, 2) for a 2-D y.

@@ -61,13 +61,9 @@ class Walk:
                 return
 
     def follow(self, name: str, moves: int) -> None:
-        """Along one axis: upward, as more rows usually want, or else downward."""
-        for step in (_STEPS[name], 1 / _STEPS[name]) if name in self.axes else ():
-            start = self.best
-            for _ in range(moves):
-                if not self._try({name: [self.best.candidate.params[name] * step]}):
-                    break
-            if self.best is not start:
+        """Upward along one axis: more rows can bear a larger C and a narrower kernel."""
+        for _ in range(moves if name in self.axes else 0):
+            if not self._try({name: [self.best.candidate.params[name] * _STEPS[name]]}):
                 return
 
     def fit_tube(self) -> bool:

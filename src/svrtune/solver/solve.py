@@ -21,7 +21,7 @@ from svrtune.solver.smo import MOST_ROWS, descend, subtract_rows, trustworthy, w
 _NEWTON_STEPS = 3000
 _NEWTON_ROWS = 2560  # one factorisation then takes about 0.2 s
 _LINEAR_ROWS, _LINEAR_ROUNDS = 2000, 50
-_SWEEP_ROWS = 1536
+_SWEEP_ROWS, _NEIGHBOURHOOD = 1536, 2560
 _WHOLE_MATRIX_ROWS = 4096  # above this, one fit is faster on blocks of the matrix
 
 _scratch = threading.local()
@@ -124,11 +124,17 @@ class _Run:
         while self.iterations < self.budget:
             self.limits.workers.check()
             left = self.budget - self.iterations
-            self.iterations += descend(
-                K.values, K.scale, r, beta, bound, epsilon, tol, space, left, work
+            problem, device = (
+                (K.values, K.scale, r, beta, bound, epsilon, tol),
+                self.limits.workers.device,
+            )
+            self.iterations += (
+                descend(*problem, space, left, work)
+                if device is None
+                else device.descend(*problem, left)
             )
             gain, cost, free = survey(r, beta, bound, epsilon)
-            if converged(gain, cost, tol):
+            if converged(gain, cost, tol) or free + LANES > self.smo_rows < len(r):
                 return
             if self.crawls(self.iterations - start, len(r), free):
                 self.use_newton = True
@@ -153,6 +159,10 @@ class _Run:
         self.iterations += 1
         self.newton_steps += 1
         return True
+
+    @property
+    def smo_rows(self) -> int:
+        return min(_square_side(self.limits.memory / 4, 4), MOST_ROWS)
 
     @property
     def block_rows(self) -> int:
@@ -192,12 +202,34 @@ class _Run:
             self.improve(rows, max(tol, 0.01 * (gain - cost)))
 
     def improve_worst(self, tol: float, gap: float) -> None:
-        p, n = self.problem, len(self.r)
+        n = len(self.r)
         extra, most = (
             (1024, self.newton_rows) if self.use_newton else (max(2048, n // 24), self.block_rows)
         )
-        rows = select(self.r, self.beta, p.bound, p.epsilon, extra, most).astype(np.intp)
+        if not self.use_newton and self.too_many(self.survey()[2]):
+            rows = self.neighbourhood(min(_NEIGHBOURHOOD, self.smo_rows))
+        else:
+            rows = self.worst(extra, most)
         self.improve(rows, max(0.8 * tol, 0.1 * gap if len(rows) < n else 0))
+
+    def worst(self, extra: int, most: int) -> Ints:
+        p = self.problem
+        return select(self.r, self.beta, p.bound, p.epsilon, extra, most).astype(np.intp)
+
+    def too_many(self, free: int) -> bool:
+        """Whether the free rows are better not all put in one working set."""
+        return free + LANES > self.smo_rows or free > max(6000, len(self.r) / 3)
+
+    def neighbourhood(self, size: int) -> Ints:
+        """The rows that matter around a bad one, and a few of the worst from elsewhere.
+
+        Similar rows must move together, against each other. Apart, they barely converge.
+        """
+        p, worst = self.problem, self.worst(size // 8, size // 8)
+        pool = self.worst(self.survey()[2] // 2, 2 * len(self.r) + LANES)
+        centre = worst[[np.random.default_rng(self.iterations).integers(len(worst))]]
+        likeness = gram.values(p.kernel, p.points[centre], p.points)[0, pool]
+        return np.union1d(worst, pool[np.argsort(-likeness)[: size - len(worst)]])
 
     def improve(self, rows: Ints, target: float) -> None:
         """Solve on some rows, then update every residual in float64."""
@@ -233,6 +265,8 @@ def solve(
     without, only when rounding could matter.
     """
     n = len(problem.y)
+    if limits.workers.device is not None:
+        limits = replace(limits, memory=min(limits.memory, limits.workers.device.memory))
     if shared is None and verify:
         points = gram.with_dots(problem.kernel, problem.points, limits.memory // 8, limits.workers)
         problem = replace(problem, points=points)
@@ -249,12 +283,14 @@ def solve(
         run.sweep(tol)
     refreshes = 0
     while True:
-        gain, cost, _ = run.survey()
+        gain, cost, free = run.survey()
         finished = converged(gain, cost, tol) or run.iterations >= run.budget
         if finished and (
             exact or (not verify and trustworthy(shared.scale if shared else 0.0, beta, tol))
         ):
             break
+        if free + LANES > run.smo_rows < n:
+            shared = None  # working sets must then be chosen by nearness
         if not exact and (finished or run.use_newton or shared is None):
             run.refresh()
             exact, refreshes = True, refreshes + 1

@@ -17,7 +17,7 @@ def rescale(beta: Floats, old_bound: Floats, bound: Floats, ratio: float) -> flo
     for k in range(len(beta)):
         free += is_free(beta[k], old_bound[k])
         stuck += (beta[k] != 0) & (abs(beta[k]) >= old_bound[k])
-        if abs(beta[k]) * most > bound[k]:
+        if beta[k] != 0 and abs(beta[k]) * most > bound[k]:
             most = bound[k] / abs(beta[k])
     factor = min(ratio if 10 * stuck > free else 1.0, most)
     for k in range(len(beta)):
