@@ -126,6 +126,7 @@ def test_a_large_table_is_searched_in_stages():
 
 
 @pytest.mark.parametrize("search", ["auto", "nested"])
+@pytest.mark.filterwarnings("ignore:The solver stopped short")
 def test_a_time_limit_returns_the_best_so_far(monkeypatch, search):
     ticks = iter(range(10**9))
     monkeypatch.setattr(time, "perf_counter", lambda: next(ticks) / 1000)  # a tick for each look

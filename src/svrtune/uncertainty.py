@@ -56,8 +56,8 @@ def _surroundings(
             twins = d2 <= 2 * SAME_POINT * A.norms[rows, None]
             d2[twins | (units[rows, None] == units)] = np.inf
         distance[rows] = np.sqrt(np.maximum(d2.min(axis=1), 0))
-        tested = d2[:, : len(sizes)].astype(np.float32)
-        reach = np.minimum(np.partition(tested, k, axis=1)[:, k], np.finfo(np.float32).max)
+        tested = d2[:, : len(sizes)]
+        reach = np.minimum(np.partition(tested, k, axis=1)[:, k], 1e300)
         close = tested <= reach[:, None]
         local[rows] = (close @ sizes + sizes.mean()) / (np.count_nonzero(close, axis=1) + 1)
     return distance, local

@@ -1,5 +1,6 @@
 """The winner of a search, fitted on all rows."""
 
+import contextlib
 import math
 from dataclasses import replace
 from typing import Any
@@ -9,10 +10,11 @@ import numpy as np
 from svrtune.arrays import Ints
 from svrtune.backends.chain import Outcome
 from svrtune.cv.candidates import Trial, view_of
-from svrtune.cv.engine import Engine
+from svrtune.cv.engine import LOOSE, Engine
 from svrtune.cv.sample import Sample
 from svrtune.model import Regressor
 from svrtune.resources import OutOfTime
+from svrtune.search.walk import held_out_error
 from svrtune.solver.solve import Limits, Problem, Solution, solve_for_model
 from svrtune.solver.warm import rescale
 
@@ -20,7 +22,7 @@ from svrtune.solver.warm import rescale
 def refit(
     sample: Sample, engine: Engine, best: Trial, most: int | None, tol: float, limits: Limits
 ) -> tuple[Regressor, Ints, dict[str, Any]]:
-    """The model, its support rows, and facts. If time runs out, it is the last fold's model."""
+    """The model, its support rows, and facts. If time runs out, it is a rough fit, or a fold's."""
     winner, view = best.candidate, best.candidate.view
     outcome, train = best.outcomes[len(engine.folds) - 1], engine.folds[-1].train
     if engine.sample is not sample:
@@ -35,13 +37,19 @@ def refit(
         rescale(beta, old, bound, 1.0)
         start = beta
     problem = Problem(winner.kernel, view.data.points, view.data.y, bound, winner.epsilon)
-    found: Solution | Outcome
-    try:
-        found = solve_for_model(problem, view.data.landmarks, tol * view.data.spread, limits, start)
+    tols = [tol * view.data.spread]
+    if limits.workers.deadline < math.inf:  # a rough fit first, in case the exact one runs late
+        tols.insert(0, max(tols[0], LOOSE * held_out_error(engine, best)))
+    found: Solution | Outcome = outcome
+    with contextlib.suppress(OutOfTime):
+        for each in tols:
+            found = solve_for_model(problem, view.data.landmarks, each, limits, start)
+            found, start = replace(found, converged=found.gap <= tols[-1]), found.beta.copy()
+    if isinstance(found, Solution):
         coef, train = found.coef, sample.weight
-    except OutOfTime:
+    else:
         assert outcome.beta is not None
-        found, view, sample = outcome, winner.view, engine.sample
+        view, sample = winner.view, engine.sample
         coef = view.coefficients(winner.kernel, outcome.beta, limits.memory)
     regressor, support = view.regressor(winner.kernel, coef, found.intercept)
     rows = int(np.count_nonzero(train[sample.place[sample.place >= 0]]))

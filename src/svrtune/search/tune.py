@@ -155,7 +155,7 @@ class _Tuning:
         if not (done := self.finished()):
             return 0.0
         engine = done[-1].engine
-        return 1.5 * engine.slowest * (rows / len(engine.sample)) ** 2
+        return 2 * engine.slowest * (rows / len(engine.sample)) ** 2
 
     def workers(self) -> Workers:
         """Workers that stop searching in time for the refit."""
@@ -206,7 +206,7 @@ def tune(task: Task, settings: Settings, machine: Machine, deadline: float = mat
     tuning.backend.release()
     sample = tuning.affordable(len(engine.sample))
     most = tuning.max_support(len(sample), best.candidate.kernel.name)
-    last = deadline + 0.08 * (settings.time_limit or 0)  # a little late beats a fold's model
+    last = deadline + 0.02 * (settings.time_limit or 0)  # a little late beats a fold's model
     limits = Limits(machine.memory * 7 // 8, machine.workers.until(last), settings.max_iter)
     regressor, support, facts = refit(sample, engine, best, most, settings.tol, limits)
     facts |= {

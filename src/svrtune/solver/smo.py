@@ -260,7 +260,7 @@ def descend(
         block = space[: m * m].reshape(m, m)
         taken = _solve_working_set(K, rows, block, state, coef, epsilon * unit, target, limit)
         steps += max(taken, 1)
-        work += max(taken, 1) * (m + STEP_OVERHEAD) + n
+        work += max(taken, 1) * (m + STEP_OVERHEAD) + n + 4 * m * min(m, 2 * taken)  # and gathering
         change = coef[2]
         for k in range(len(chosen)):
             new = coef[0, k] / (scale * unit)
