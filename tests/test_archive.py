@@ -1,7 +1,9 @@
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from hypothesis import given
@@ -87,3 +89,17 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
         temporary.write_text("half")
         raise KeyboardInterrupt
     assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("kept", "old")]
+
+
+@pytest.mark.parametrize(
+    "path", sorted((Path(__file__).parent / "models").glob("*.svr")), ids=lambda path: path.stem
+)
+def test_files_of_every_format_version_open_whole(path, tmp_path):
+    model, table = svrtune.load(path), pd.read_csv(path.with_suffix(".csv"))
+    X = table.iloc[:, :-4]
+    X = X if hasattr(model, "feature_names_in_") else X.to_numpy()
+    np.testing.assert_allclose(model.predict(X), table["prediction"], rtol=1e-7)
+    np.testing.assert_allclose(model.predict_interval(X), table[["lower", "upper"]], rtol=1e-6)
+    assert list(model.outside(X)) == list(table["outside"].notna())
+    assert f"{len(model.support_)} support vectors" in model.summary()
+    model.report(tmp_path / "r.html")

@@ -116,6 +116,8 @@ def test_ambiguity_is_never_guessed(tmp_path):
     for mark, first in ((",", 25461), (".", 25.461)):
         table = read(tmp_path, text, conventions=Conventions(decimal=mark))
         assert (table.numbers(0)[0], table.numbers(1)[0]) == (27.3, first)
+    with pytest.raises(InputError, match="--decimal"):
+        column(tmp_path, "950", "1.234").numbers(0)
     with pytest.raises(InputError, match="--day-first"):
         column(tmp_path, "01/02/1970", "03/04/1970").days(0)
     assert column(tmp_path, "01/02/1970", day_first=True).days(0) == [31]
@@ -228,6 +230,15 @@ def test_predict_uses_the_conventions_of_the_fit(cli):
         cli("predict", "m.svr", f).splitlines()[1].split(",") for f in ("short.csv", "clear.csv")
     )
     assert short == ["02/11/2023", "1.234", *clear[2:]]
+
+
+def test_a_file_in_another_convention_is_not_read_by_the_old_one(cli):
+    Path("t.csv").write_text(
+        "a,b,y\n" + "".join(f"{k}.5,{900 + 37 * k}.5,{k % 7}\n" for k in range(30))
+    )
+    Path("new.csv").write_text("a;b\n2,5;1.234\n")
+    cli("fit", "t.csv", "-t", "y", "-o", "m.svr", "--no-assess")
+    assert "--decimal" in cli("predict", "m.svr", "new.csv", fails=True)
 
 
 def test_written_cells_are_kept_and_never_become_formulas(cli):

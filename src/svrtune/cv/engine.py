@@ -61,7 +61,7 @@ class Engine:
     ) -> None:
         self.sample, self.folds, self.scorer = sample, folds, scorer
         self.backend, self.workers, self.effort = backend, workers, effort
-        self.slowest = 0.0  # seconds per fit, in the slowest batch
+        self.slowest = 0.0  # one thread's seconds per fit, in the slowest batch
         self.level = 0  # strategies raise it as they close in
         self._trials: dict[tuple[object, ...], Trial] = {}
         self._starts: list[Trial] = []  # those that still hold their coefficients
@@ -154,7 +154,8 @@ class Engine:
         fresh = sum(not trial.outcomes for path in paths for trial in path)
         started = time.perf_counter()
         results = self.backend.run([chain for chain, _ in jobs], self.workers)
-        self.slowest = max(self.slowest, (time.perf_counter() - started) / sum(map(len, results)))
+        busy = (time.perf_counter() - started) * min(self.workers.count, len(jobs))
+        self.slowest = max(self.slowest, busy / sum(map(len, results)))
         for (chain, trials), outcomes in zip(jobs, results, strict=True):
             for trial, outcome in zip(trials, outcomes, strict=True):
                 trial.outcomes[chain.fold], trial.looseness[chain.fold] = outcome, looseness

@@ -155,7 +155,7 @@ class _Tuning:
         if not (done := self.finished()):
             return 0.0
         engine = done[-1].engine
-        return 2 * engine.slowest * (rows / len(engine.sample)) ** 2
+        return 1.6 * engine.slowest * (rows / len(engine.sample)) ** 2
 
     def workers(self) -> Workers:
         """Workers that stop searching in time for the refit."""

@@ -158,9 +158,11 @@ class Schema:
             return X
         table.parse()
         X = np.empty((len(places), len(table)))
+        # What a file without decimal commas taught says nothing about a file with them.
+        alike = not table.has_decimal_commas or any(mark == "," for mark, _ in self.writing)
         for k, j in enumerate(places):
             mark, unit = self.writing[k] if self.writing else (None, "")
-            X[k], numbers = table.numbers(j, mark), table.column(j).numbers
+            X[k], numbers = table.numbers(j, mark if alike else None), table.column(j).numbers
             if numbers.unit not in ("", "%", unit):
                 raise table.error(j, ~numbers.gaps, f"is not a number{f' in {unit}' * bool(unit)}")
         return X.T

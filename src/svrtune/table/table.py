@@ -194,6 +194,10 @@ class Table:
             m for n in numeric if n.marks for m in n.grouping
         }
 
+    @property
+    def has_decimal_commas(self) -> bool:
+        return "," in self._proven[0]
+
     def decimal_mark(self, j: int, learnt: str | None = None) -> str | None:
         """The column's own proof, the user's word, the table's proof, or what a fit has learnt."""
         column = self.column(j)
@@ -211,7 +215,8 @@ class Table:
             return sole
         if learnt is not None:
             return learnt
-        if not marks and (seen == "." or numbers.grouping == {","}):
+        # With no proof at all, a point is decimal, unless whole hundreds beside it say otherwise.
+        if not marks and numbers.grouping == (set() if seen == "." else {","}):
             return "."
         raise self.error(
             j,
