@@ -60,6 +60,7 @@ def test_inputs_are_never_overwritten(cli, fitted):
         ("fit nothing.csv -t y", "nothing.csv"),
         ("fit example.csv -t yeild", "'yeild'"),
         ("fit example.csv", "--target"),
+        ("fit example.csv -t yield --drop temperature,minutes,ph,stirring", "no column left"),
         ("fit example.csv -t yield --C ten", "--C"),
         ("fit example.csv -t yield --kernel cubic", "kernel"),
         ("fit example.csv -t yield -o no/m.svr", "does not exist"),

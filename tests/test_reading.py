@@ -134,6 +134,8 @@ def test_ambiguity_is_never_guessed(tmp_path):
         ('x y\n"1" 5 6\n"2" 7 8\n', ["Unnamed: 1", "x", "y"], 2),
         ("Run 5, June, 2020\nx,z,y\n1,2,3\n4,5,6\nSource: the lab\n", ["x", "z", "y"], 2),
         ("x,y\n1,2\n3,4\n5,6\n7,8\n16,20\n", ["x", "y"], 4),
+        ("g,x,z,y\na,1,2,3\nb,4,5,6\nb,7,8,9\na,,,\n", ["g", "x", "z", "y"], 4),
+        ("y\n" + "".join(f"{2**k}\n" for k in range(12)), ["y"], 12),
         ("x,y\n1,2\nx,y\n3,4\n", ["x", "y"], 2),
         ("x,y\n1,2\n2,4\n3,6\n", ["x", "y"], 3),
     ],

@@ -98,6 +98,8 @@ def read_training(
         raise InputError(
             f"{listing(clash)} cannot be among --features and also a target, a weight or dropped"
         )
+    if len(gone) == len(table.names):
+        raise InputError(f"{table.source} has no column left to learn from")
     if len(weights) > 1:
         raise InputError("--weight takes one column")
     X, y = (

@@ -157,7 +157,7 @@ def _sums_the_rest(grid: Grid, rows: Ints, row: list[str | None]) -> bool:
                 break
         else:
             return False
-    return telling >= min(2, len(places)) > 0
+    return telling >= 2  # in one column it may be chance, as in 1, 2, 4, 8, 16
 
 
 def _is_footer(grid: Grid, rows: Ints) -> bool:
@@ -167,7 +167,8 @@ def _is_footer(grid: Grid, rows: Ints) -> bool:
     for j in texts[:1]:
         label, seen = fold(row[j]), [_kind(other[j]) for other in others]
         among_values = seen.count("value") > seen.count("text")
-        if _count(row) == 1 and len(row) > 1 and (among_values or row[-1] is None or len(row) > 3):
+        wordy = (":" in label or len(label.split()) > 2) and all(o[j] != row[j] for o in others)
+        if _count(row) == 1 and len(row) > 1 and (among_values or row[-1] is None or wordy):
             return True
         if among_values and (_TOTAL.fullmatch(label) or _STATISTIC.fullmatch(label)):
             return True
@@ -244,14 +245,17 @@ def layout_of(
     if at is not None:
         header = [cell for cell in top.rows[at] if cell is not None]
         labels = [row[0] for row in top.rows[first:]]
-        counting = labels == [str(k + 1) for k in range(len(labels))] or 0 not in top.typed
+        counting = (
+            any(labels == [str(k + one) for k in range(len(labels))] for one in (0, 1))
+            or 0 not in top.typed
+        )
         if (
             len(header) == width - 1
             and counting
             and len(set(labels)) == len(labels)
             and any(row[width - 1] for row in top.rows[first:])
         ):
-            header = ["", *header]  # R gives its row names no heading
+            header = ["", *header]  # R and pandas give row names no heading
         width = len(header)
     rows = body_of(grid, rows[first:], header, last, notes)
     if len(rows) == 0:
