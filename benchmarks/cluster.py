@@ -25,13 +25,13 @@ def search(workers, X, y):
 
 def main():
     arguments = argparse.ArgumentParser(description=__doc__)
-    arguments.add_argument("--rows", type=int, default=6000)
+    arguments.add_argument("--rows", type=int, default=8000)
     X, y = generated(arguments.parse_args().rows)
-    (scores, one, tasks), (again, two, _) = search(1, X, y), search(2, X, y)
+    (scores, one, tasks), (again, two, shared) = search(1, X, y), search(2, X, y)
     np.testing.assert_array_equal(scores, again)
     print(f"one worker {one:.1f} s, two {two:.1f} s: {one / two:.2f}×")
     print(f"{len(tasks)} tasks: median {np.median(tasks):.2f} s, longest {tasks.max():.2f} s")
-    print(f"outside the tasks: {one - tasks.sum():.2f} s")
+    print(f"in the tasks: {tasks.sum():.1f} s on one worker, {shared.sum():.1f} s on two")
 
 
 if __name__ == "__main__":

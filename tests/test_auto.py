@@ -135,3 +135,10 @@ def test_a_time_limit_returns_the_best_so_far(monkeypatch, search):
     assert time.perf_counter() < 0.36
     assert "time limit" in model.summary()
     assert model.score(X, y) > 0.7
+
+
+def test_a_nearly_exact_line_is_found_by_the_linear_kernel():
+    r = np.random.default_rng(0)
+    X = r.normal(size=(200, 6))
+    y = X @ r.normal(size=6) + 0.01 * r.normal(size=200)
+    assert np.std(y[100:] - SVRCV(kernel="linear").fit(X[:100], y[:100]).predict(X[100:])) < 0.013

@@ -81,8 +81,9 @@ def test_figures_one_to_four_match_libsvms_ranges():
 def test_nested_and_auto_rival_the_finest_grid(function):
     methods = [{"search": "grid", "grid_size": 20, **PAPER}, {"search": "nested", **PAPER}, {}]
     figures = []
-    for X, y, truth in (draw(function, seed) for seed in range(20)):
-        models = [SVRCV(**params).fit(X, y) for params in methods]
+    for seed in range(20):
+        X, y, truth = draw(function, seed)
+        models = [SVRCV(random_state=seed, **params).fit(X, y) for params in methods]
         figures.append(
             [(-m.best_score_, np.mean((m.predict(X) - truth) ** 2) ** 0.5) for m in models]
         )

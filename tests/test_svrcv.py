@@ -42,7 +42,10 @@ def test_grid_scores_are_gridsearchcvs(data, scoring, cv):
     X, y = (np.concatenate([a[:250], a[:50]]) for a in data)  # repeats fall on both sides
     ours = SVRCV(search="grid", scale=False, cv=cv, scoring=scoring, **GRID).fit(X, y)
     theirs = GridSearchCV(svm.SVR(), GRID, cv=cv, scoring=scoring).fit(X, y)
-    assert by_params(ours.cv_results_) == pytest.approx(by_params(theirs.cv_results_), rel=0.01)
+    for search in (ours, theirs):  # the promise is about the loss, which for R² is 1 - R²
+        search.cv_results_["loss"] = (scoring == "r2") - search.cv_results_["mean_test_score"]
+    expected = by_params(theirs.cv_results_, "loss")
+    assert by_params(ours.cv_results_, "loss") == pytest.approx(expected, rel=0.01)
     assert ours.best_params_ == theirs.best_params_
     np.testing.assert_allclose(ours.predict(X), theirs.predict(X), atol=0.01)
 
@@ -194,3 +197,10 @@ def test_one_row_names_the_least_number(data):
 def test_bad_settings_are_named(data, bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         SVRCV(**bad).fit(*data)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_whole_weights_give_the_very_model_that_repeats_give(data, seed):
+    X, y, weight = data[0][:80], data[1][:80], np.random.default_rng(seed).integers(0, 5, 80)
+    repeated = SVRCV().fit(X.repeat(weight, axis=0), y.repeat(weight))
+    np.testing.assert_allclose(SVRCV().fit(X, y, weight).predict(X), repeated.predict(X), atol=1e-9)

@@ -187,7 +187,8 @@ class Engine:
                 near = sorted((_distance(head, t.candidate), i) for i, t in enumerate(self._starts))
                 nearest[id(head)] = [self._starts[i] for apart, i in near if apart < _NEAR]
             start = next(filter(None, (_start_from(t, k) for t in nearest[id(head)])), None)
-            steps = [(t.candidate.C, t.candidate.epsilon) for t in trials]
+            steps = [(self.sample.penalty(t.candidate.C), t.candidate.epsilon) for t in trials]
+            start = start and (start[0], self.sample.penalty(start[1]))
             data = head.view.data
             tol = self.effort.tol * data.spread
             yield Chain(data, head.kernel, k, steps, start, looseness, tol, budget), trials

@@ -4,6 +4,7 @@ Repeats become weights. So a whole-number weight means exactly as many copies, a
 the user's rows changes nothing.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,14 +16,20 @@ from svrtune.arrays import Array, Floats, Ints, Matrix, dense, is_sparse, snappe
 class Sample:
     X: Matrix
     y: Floats
-    weight: Floats  # summed over repeats, in units of the mean weight of the user's rows
+    weight: Floats  # summed over repeats, with mean 1
     inputs: Ints  # equal for rows with equal X
     first: Ints  # the user's row that stands for each row here
     place: Ints  # for each of the user's rows, its row here, or -1 if it has no weight
     row_weight: Floats  # of the user's rows, in the same units
+    unit: float  # that unit, over the mean weight of the user's rows
 
     def __len__(self) -> int:
         return len(self.y)
+
+    def penalty(self, C: float) -> float:
+        """The bound on a row of weight 1 here. C is that on one of the user's average rows."""
+        mantissa, exponent = math.frexp(C * self.unit)
+        return math.ldexp(round(mantissa * 2**30), exponent - 30)  # rounded, as `snapped` explains
 
 
 def _mix(bits: Array) -> Array:
@@ -67,6 +74,8 @@ def sample_of(X: Matrix, y: Floats, weight: Floats) -> Sample:
     place[used] = np.argsort(order)[inverse]
     row_weight = weight / weight.max()
     row_weight /= row_weight[used].mean()
+    unit = len(used) / len(first)
+    row_weight /= unit
     summed = snapped(totals(place[used], row_weight[used]))
     inputs = np.unique(hashes[first], return_inverse=True)[1]
-    return Sample(X[first], y[first], summed, inputs, first, place, row_weight)
+    return Sample(X[first], y[first], summed, inputs, first, place, row_weight, unit)

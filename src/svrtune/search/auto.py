@@ -14,7 +14,8 @@ from svrtune.search.contest import LEAST_ROWS, Contest, Entry, Option, beats, wi
 from svrtune.search.scales import Scales
 
 MOST_SCALES = 2000
-KERNELS = ("matern32", "rbf", "exponential", "linear", "tanimoto")  # the first is the plain choice
+# The first judges the other choices, being seldom far off. RBF is the plain choice among them.
+KERNELS = ("matern32", "rbf", "exponential", "linear", "tanimoto")
 
 
 def _presentations(contest: Contest, plain: Option, log: Presentation | None) -> list[Option]:
@@ -105,4 +106,5 @@ def leaders(contest: Contest) -> Iterator[Entry]:
             )
         )
     if s.kernel == "auto":
-        yield winner([leader, *contest.enter(list(_kernels(contest, leader.option)))])
+        entries = [leader, *contest.enter(list(_kernels(contest, leader.option)))]
+        yield winner(sorted(entries, key=lambda entry: entry.option.kernel != "rbf"))

@@ -102,11 +102,15 @@ class Contest:
         return Process(y, weight, blocks, kernel, self.workers.check)
 
     def _propose(self, option: Option) -> tuple[Option, Space, list[Candidate]]:
-        s, view, weight = self.settings, self._view(option), self.sample.weight
-        space = space_for(view, Kernel(option.kernel, 1.0, s.coef0, s.degree), weight, s.given)
+        s, view = self.settings, self._view(option)
+        space = space_for(view, Kernel(option.kernel, 1.0, s.coef0, s.degree), self.sample, s.given)
         axes, start = widened(space).axes, space.start
         if option.kernel not in DISTANCE_KERNELS:
             path = {axes["C"].clip(start.C * factor) for factor in (0.1, 1, 10)}
+            if option.near is not None:  # which knows the noise better than the rule of thumb
+                start = start.moved(
+                    epsilon=axes["epsilon"].clip(0.4 * option.near.noise * view.data.spread)
+                )
             return option, space, [start.moved(C=C) for C in sorted(path)]
         if len(self.sample) < LEAST_ROWS:
             return option, space, [start]
@@ -114,7 +118,7 @@ class Contest:
         found = process.one_width(view.data.points.X, view.shape.typical, option.near)
         noise = found.noise * view.data.spread
         # The process gives a typical row the coefficient noise/ratio; C is the SVR's limit on that.
-        C = 0.6 * noise / found.ratio / float(weight.mean())
+        C = 0.6 * noise / found.ratio / self.sample.unit
         values = {"C": C, "epsilon": 0.4 * noise, "gamma": found.gamma}
         start = start.moved(**{name: axes[name].clip(value) for name, value in values.items()})
         return replace(option, near=found), space, [start]

@@ -27,13 +27,14 @@ def refit(
     outcome, train = best.outcomes[len(engine.folds) - 1], engine.folds[-1].train
     if engine.sample is not sample:
         view = view_of(sample, [], view.presentation, view.target, winner.kernel, most)
-    bound, start = winner.C * sample.weight, None
+    C = sample.penalty(winner.C)
+    bound, start = C * sample.weight, None
     if outcome.beta is None:  # nothing to fall back on
         limits = replace(limits, workers=limits.workers.until(math.inf))
     else:
         places = sample.place[engine.sample.first]
         beta, old = np.zeros((2, len(sample)))
-        beta[places], old[places] = outcome.beta, winner.C * train
+        beta[places], old[places] = outcome.beta, C * train
         rescale(beta, old, bound, 1.0)
         start = beta
     problem = Problem(winner.kernel, view.data.points, view.data.y, bound, winner.epsilon)

@@ -71,7 +71,7 @@ class _Tuning:
             whole.weight[whole.place[part.first]],
             whole.row_weight * (part.place >= 0),
         )
-        return replace(part, weight=weight, row_weight=row_weight)
+        return replace(part, weight=weight, row_weight=row_weight, unit=whole.unit)
 
     def max_support(self, rows: int, kernel: str) -> int | None:
         if self.settings.max_support_vectors is None and rows > EXACT_ROWS and kernel != "linear":
@@ -100,7 +100,7 @@ class _Tuning:
     ) -> Space:
         kernel = Kernel(name, 1.0, self.settings.coef0, self.settings.degree)
         view = engine.view(presentation, target, kernel)
-        return space_for(view, kernel, engine.sample.weight, self.settings.given)
+        return space_for(view, kernel, engine.sample, self.settings.given)
 
     def named(self, rows: int, strategy: str, workers: Workers) -> None:
         s, sample = self.settings, self.sample

@@ -99,7 +99,9 @@ class Walk:
 def walk(engine: Engine, space: Space, sparse: bool, moves: int = _MOST_MOVES) -> Trial:
     search = Walk(engine, space)
     search.climb(1, moves)
-    if search.fit_tube():
+    for _ in range(min(moves - 1, 5)):  # a narrower tube lowers the error, which narrows the tube
+        if not search.fit_tube():
+            break
         search.climb(1, moves - 1)
     engine.level += 1
     search.climb(0.5, min(1, moves - 1))
