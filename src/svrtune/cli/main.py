@@ -1,5 +1,6 @@
 """The list of commands, and the one place where errors become messages."""
 
+import gc
 import signal
 import sys
 import warnings
@@ -65,4 +66,10 @@ def run(arguments: list[str]) -> None:
 def main() -> None:
     # Unwinding, rather than dying on the spot, removes a half-written temporary file.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    run(sys.argv[1:])
+    # Collecting the objects that imports make, on the way in and out, would take a fifth of a
+    # second.
+    gc.set_threshold(200_000)
+    try:
+        run(sys.argv[1:])
+    finally:
+        gc.freeze()
