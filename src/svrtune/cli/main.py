@@ -66,7 +66,7 @@ def run(arguments: list[str]) -> None:
 def main() -> None:
     # Unwinding, rather than dying on the spot, removes a half-written temporary file.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    # Collecting the objects that imports make, on the way in and out, would take a fifth of a
+    # Collecting the objects that imports make, on the way in and out, is a third of a short run.
     # second.
     gc.set_threshold(200_000)
     try:
