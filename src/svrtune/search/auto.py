@@ -67,11 +67,11 @@ def _kernels(contest: Contest, option: Option) -> Iterator[Option]:
             continue  # a gamma that the user gave must be used
         if name != "tanimoto":
             yield replace(option, kernel=name)
-        elif (binary := forms.binary_columns(X)).all(where=~forms.constant_columns(X)):
+            continue
+        binary, constant = forms.binary_columns(X), forms.constant_columns(X)
+        if (binary | constant).all():
             words = {k: v for k, v in option.words.items() if k == "target"}
-            bits = as_given(X.shape[1]).stretched(
-                (binary & ~forms.constant_columns(X)).astype(float)
-            )
+            bits = as_given(X.shape[1]).stretched((binary & ~constant).astype(float))
             yield Option(bits, option.target, name, {**words, "columns": "as given"})
 
 

@@ -211,7 +211,6 @@ def tune(task: Task, settings: Settings, machine: Machine, deadline: float = mat
     regressor, support, facts = refit(sample, engine, best, most, settings.tol, limits)
     facts |= {
         "folds": len(engine.folds),
-        "searched_rows": int(np.count_nonzero(engine.sample.place >= 0)),
         "scoring": engine.scorer.name,
         "capped": engine.scorer.capped,
         "choices": stage.words,
