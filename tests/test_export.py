@@ -93,3 +93,10 @@ def test_libsvm_refuses_what_it_cannot_hold(cli, data):
         "export", "m.svr", "--libsvm", "m.txt", "--onnx", "m.onnx", fails=True
     )
     assert [path.name for path in Path().iterdir()] == ["m.svr"]
+
+
+def test_onnx_keeps_distances_within_clusters_far_apart(cli, data):
+    X, y = data[0] + 1e9 * (np.arange(400)[:, None] % 2), data[1]
+    model = SVRCV(search="grid", scale=False, C=10, epsilon=0.1, gamma=[0.2, 0.5]).fit(X, y)
+    assert -model.best_score_ < 0.2 * y.var()
+    np.testing.assert_allclose(through_onnx(cli, model, {"X": X}), model.predict(X), atol=1e-7)

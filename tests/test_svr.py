@@ -182,3 +182,19 @@ def test_nan_is_located(data):
     data[0][9, 0] = np.nan
     with pytest.raises(ValueError, match="NaN at row 9, column 0"):
         SVR().fit(*data)
+
+
+@pytest.mark.parametrize("apart", [1e6, 1e10])
+@pytest.mark.parametrize("form", ["narrow", "wide", "sparse"])
+def test_clusters_far_apart_keep_their_inner_distances(form, apart):
+    r = np.random.default_rng(0)
+    X = np.zeros((600, {"narrow": 2, "wide": 70, "sparse": 4000}[form]))
+    X[:, :2] = 0.1 * r.normal(size=(600, 2))
+    y = np.sin(20 * X[:, 0]) + 0.1 * r.normal(size=600)
+    X[::3, 0] += apart
+    K = naive.kernel_matrix("rbf", X, X[:400], 50)
+    expected = svm.SVR(kernel="precomputed", C=10, tol=1e-6).fit(K[:400], y[:400]).predict(K)
+    X = sp.csr_array(X) if form == "sparse" else X
+    model = SVR(C=10, gamma=50, tol=1e-6).fit(X[:400], y[:400])
+    np.testing.assert_allclose(model.predict(X), expected, atol=1e-3)
+    assert model.score(X[400:], y[400:]) > 0.9

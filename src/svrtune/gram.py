@@ -4,11 +4,13 @@ import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from svrtune.arrays import (
     Array,
+    Bools,
     Floats,
     Ints,
     Matrix,
@@ -21,12 +23,14 @@ from svrtune.arrays import (
 )
 from svrtune.errors import InputError
 from svrtune.jit import jit, jit_reduce
-from svrtune.kernels import Kernel, evaluate
+from svrtune.kernels import DISTANCE_KERNELS, Kernel, evaluate, squared_distance
 from svrtune.resources import Workers
 
 # A tile stays in the second-level cache between the matrix product and the formula.
 _TILE_ROWS, _TILE_COLUMNS = 128, 768
 _WIDE = 64  # columns from which the dot products cost more than the formula
+# A squared length, in kernel widths, beyond which dot products lose the distance between near rows.
+REMOTE = 1e7
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,44 @@ class Points:
     def __getitem__(self, rows: slice | Ints) -> "Points":
         return Points(self.X[rows], self.norms[rows], self.dots)
 
+    @cached_property
+    def largest_norm(self) -> float:
+        return float(self.norms.max(initial=0))
+
+
+def squared_distances(A: Points, B: Points) -> Floats:
+    """Between each row of A and each row of B. Equal rows are exactly 0 apart."""
+    d2 = np.ascontiguousarray(dense(A.X @ B.X.T))
+    _to_distances(d2, A.norms, B.norms)
+    return d2
+
+
+@jit
+def _to_distances(dots: Floats, a2: Floats, b2: Floats) -> None:
+    for i in range(len(a2)):
+        for j in range(len(b2)):
+            dots[i, j] = squared_distance(dots[i, j], a2[i], b2[j])
+
+
+def is_remote(kernel: Kernel, points: Points) -> bool:
+    """Whether some rows lie so far from the centre that distances need their differences."""
+    return kernel.name in DISTANCE_KERNELS and kernel.gamma * points.largest_norm > REMOTE
+
+
+def remote_columns(kernel: Kernel, X: Matrix) -> Bools:
+    """The columns that make rows remote."""
+    largest = dense(abs(X).max(axis=0)).ravel()
+    return np.asarray(largest > math.sqrt(REMOTE / (kernel.gamma * X.shape[1])))
+
+
+def _distances_by_differences(kernel: Kernel, A: Points, B: Points) -> Floats:
+    from scipy.spatial.distance import cdist
+
+    remote = remote_columns(kernel, B.X)
+    far, near = np.flatnonzero(remote), np.flatnonzero(~remote)
+    d2 = squared_distances(Points.of(A.X[:, near]), Points.of(B.X[:, near]))
+    return np.asarray(d2 + cdist(dense(A.X[:, far]), dense(B.X[:, far]), "sqeuclidean"))
+
 
 def with_dots(kernel: Kernel, points: Points, memory: int, workers: Workers) -> Points:
     """Wide rows with their dot products worked out once, for every width and every later pass."""
@@ -58,6 +100,7 @@ def with_dots(kernel: Kernel, points: Points, memory: int, workers: Workers) -> 
         or n > 16_000
         or kernel.is_linear
         or kernel.function
+        or is_remote(kernel, points)
     ):
         return points
     if workers.device is not None:  # where products are cheap
@@ -153,26 +196,36 @@ def _products(kernel: Kernel, a: Points, b: Points, space: Floats | None = None)
     return out
 
 
+def _tile(
+    kernel: Kernel, a: Points, b: Points, space: Floats | None = None
+) -> tuple[Floats, Floats, Floats]:
+    """The dot products and the two sets of squared norms that a kernel's formula takes."""
+    if is_remote(kernel, b) and is_remote(kernel, a):
+        # The formula finds |a|² + |b|² - 2a·b, so this hands it the exact distances.
+        return -0.5 * _distances_by_differences(kernel, a, b), np.zeros(len(a)), np.zeros(len(b))
+    return _products(kernel, a, b, space), a.norms, b.norms
+
+
 def _each_tile(
     kernel: Kernel,
     A: Points,
     B: Points,
     workers: Workers,
-    use: Callable[[Floats, slice, slice], None],
+    use: Callable[[tuple[Floats, Floats, Floats], slice, slice], None],
 ) -> None:
     """Hand `use` the products of each tile. One task owns a band of rows, so sums are in order."""
     # Wide rows make the product the cost, and it runs better on taller tiles.
     height = _TILE_ROWS if A.X.shape[1] < _WIDE else 4 * _TILE_ROWS
     width = _TILE_COLUMNS * max(1, _TILE_ROWS // max(len(A), 1))
     spans = [slice(left, left + width) for left in range(0, len(B), width)]
-    parts = [B[span] for span in spans]
+    parts = [B[span] for span in spans] if len(spans) != 1 else [B]
 
     def band(top: int) -> None:
         rows = slice(top, top + height)
         some = A[rows]
         space = np.empty(len(some) * min(width, len(B)))
         for span, part in zip(spans, parts, strict=True):
-            use(_products(kernel, some, part, space), rows, span)
+            use(_tile(kernel, some, part, space), rows, span)
 
     if len(A) <= height:
         band(0)
@@ -182,9 +235,9 @@ def _each_tile(
 
 def values(kernel: Kernel, A: Points, B: Points) -> Floats:
     """The float64 matrix K(A, B), in one piece."""
-    result = _products(kernel, A, B)
-    _finish(result, A.norms, B.norms, kernel.formula)
-    return result
+    tile = _tile(kernel, A, B)
+    _finish(*tile, kernel.formula)
+    return tile[0]
 
 
 def weighted_sum(kernel: Kernel, A: Points, B: Points, coef: Floats, workers: Workers) -> Floats:
@@ -195,8 +248,8 @@ def weighted_sum(kernel: Kernel, A: Points, B: Points, coef: Floats, workers: Wo
         return np.asarray(workers.device.weighted_sum(kernel, A, B, coef, workers))
     out, formula = np.zeros(len(A)), kernel.formula
 
-    def use(tile: Floats, rows: slice, span: slice) -> None:
-        _accumulate(tile, A.norms[rows], B.norms[span], formula, coef[span], out[rows])
+    def use(tile: tuple[Floats, Floats, Floats], rows: slice, span: slice) -> None:
+        _accumulate(*tile, formula, coef[span], out[rows])
 
     _each_tile(kernel, A, B, workers, use)
     return out
@@ -238,12 +291,10 @@ def block(
     if workers.device is not None:
         return Block(workers.device.block(kernel, points, shift, scale, workers), scale)
     out = np.empty((n, n), np.float32) if space is None else space[: n * n].reshape(n, n)
-    formula, norms = kernel.formula, points.norms
+    formula = kernel.formula
 
-    def use(tile: Floats, rows: slice, span: slice) -> None:
-        _store(
-            tile, norms[rows], norms[span], formula, shift, 1 / scale, out, rows.start, span.start
-        )
+    def use(tile: tuple[Floats, Floats, Floats], rows: slice, span: slice) -> None:
+        _store(*tile, formula, shift, 1 / scale, out, rows.start, span.start)
 
     _each_tile(kernel, points, points, workers, use)
     return Block(out, scale)

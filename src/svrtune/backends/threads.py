@@ -100,7 +100,9 @@ class ThreadBackend:
 
     def _points(self, data: Data, kernel: Kernel, workers: Workers) -> Points:
         """The last wide view keeps its dot products."""
-        if self._dotted is not None and self._dotted[0] is data and not kernel.is_linear:
+        if kernel.is_linear or gram.is_remote(kernel, data.points):
+            return data.points
+        if self._dotted is not None and self._dotted[0] is data:
             return self._dotted[1]
         points = gram.with_dots(kernel, data.points, self.memory // 8 // _KEPT_MATRICES, workers)
         self._dotted = self._dotted if points.dots is None else (data, points)

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svrtune.arrays import Floats, dense
-from svrtune.gram import Points
-from svrtune.kernels import SAME_POINT
+from svrtune.arrays import Floats
+from svrtune.gram import Points, squared_distances
 
 _PROBES, _NEIGHBOURS = 100, 1000  # rows from which distances are estimated
 _K = 3
@@ -27,9 +26,7 @@ def geometry(points: Points, y: Floats, spread: float) -> Geometry:
         np.unique(np.linspace(0, n - 1, size).astype(np.intp)) for size in (_PROBES, _NEIGHBOURS)
     )
     A, B = points[probes], points[others]
-    total = A.norms[:, None] + B.norms
-    d2 = total - 2 * dense(A.X @ B.X.T)
-    d2[d2 <= SAME_POINT * total] = 0
+    d2 = squared_distances(A, B)
     coarse = d2[:, :: max(1, len(others) // 100)]
     apart = coarse[coarse > 0] if coarse.any() else d2[d2 > 0]
     norm = float(np.mean(np.minimum(A.norms, 100 * np.median(A.norms) or np.inf))) or 1.0

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from svrtune import __version__
-from svrtune.arrays import dense, squared_norms
+from svrtune.arrays import Floats, dense, squared_norms
 from svrtune.errors import InputError, needs_extra
 from svrtune.features.scaling import LARGEST_LOG, LEAST_DEVIATION, Presentation, Spectral
+from svrtune.gram import is_remote, remote_columns
 from svrtune.io.files import whole_file
 from svrtune.kernels import DISTANCE_KERNELS, MATERN, SAME_POINT
 from svrtune.model import Expansion, Model, Regressor
@@ -132,18 +133,34 @@ def _presented(g: _Graph, x: str, form: Presentation) -> str:
     return z if form.rotation is None else g("MatMul", z, form.rotation)
 
 
-def _kernel_values(g: _Graph, z: str, f: Expansion) -> str:
-    vectors, k = dense(f.vectors), f.kernel
-    dots = g("MatMul", z, vectors.T)
-    if k.name in ("poly", "sigmoid"):
-        inner = g("Add", g("MatMul", z, k.gamma * vectors.T), float(k.coef0))
-        return g("Pow", inner, float(k.degree)) if k.name == "poly" else g("Tanh", inner)
-    norms = g("Add", g.row_sums(g("Mul", z, z)), squared_norms(vectors))
-    if k.name not in DISTANCE_KERNELS:
-        union = g("Sub", norms, dots)
-        return g("Where", g("Greater", union, 0.0), g("Div", dots, union), 1.0)
+def _dots_and_norms(g: _Graph, z: str, vectors: Floats) -> tuple[str, str]:
+    """a·b and |a|² + |b|², for each row and support vector."""
+    return g("MatMul", z, vectors.T), g("Add", g.row_sums(g("Mul", z, z)), squared_norms(vectors))
+
+
+def _squared_distances(g: _Graph, z: str, f: Expansion) -> str:
+    vectors = dense(f.vectors)
+    remote = remote_columns(f.kernel, vectors) & is_remote(f.kernel, f.points)
+    near = g("Mul", z, 1.0 - remote) if remote.any() else z
+    dots, norms = _dots_and_norms(g, near, vectors * ~remote)
     d2 = g("Sub", norms, g("Add", dots, dots))
     d2 = g("Where", g("Greater", d2, g("Mul", norms, SAME_POINT)), d2, 0.0)
+    for j in np.flatnonzero(remote):
+        difference = g("Sub", g.columns(z, [j]), vectors[:, j])
+        d2 = g("Add", d2, g("Mul", difference, difference))
+    return d2
+
+
+def _kernel_values(g: _Graph, z: str, f: Expansion) -> str:
+    k = f.kernel
+    if k.name in ("poly", "sigmoid"):
+        inner = g("Add", g("MatMul", z, k.gamma * dense(f.vectors).T), float(k.coef0))
+        return g("Pow", inner, float(k.degree)) if k.name == "poly" else g("Tanh", inner)
+    if k.name not in DISTANCE_KERNELS:
+        dots, norms = _dots_and_norms(g, z, dense(f.vectors))
+        union = g("Sub", norms, dots)
+        return g("Where", g("Greater", union, 0.0), g("Div", dots, union), 1.0)
+    d2 = _squared_distances(g, z, f)
     if k.name == "rbf":
         return g("Exp", g("Mul", d2, -float(k.gamma)))
     stretch, first, second = MATERN[DISTANCE_KERNELS.index(k.name) - 1]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from svrtune import gram
 from svrtune.arrays import Floats, Singles, dense
 from svrtune.errors import InputError, needs_extra
 from svrtune.gram import Points
@@ -69,6 +70,9 @@ class Card:
             for top in range(0, len(A), height):
                 workers.check()
                 rows = slice(top, top + height)
+                if gram.is_remote(kernel, B):  # rare, and only the CPU can take differences
+                    yield rows, columns, self.send(gram.values(kernel, A[rows], B[columns]))
+                    continue
                 tile = self.send(A.X[rows]) @ other.T
                 blocks = 1 if programs.SIMULATED else min(4096, tile.size // programs.THREADS + 1)
                 programs.finish_tile[blocks, programs.THREADS](
