@@ -28,6 +28,16 @@ def tables(data: Path, only: list[str] | None = None) -> dict[str, tuple[np.ndar
     return dict(sorted(found.items(), key=lambda item: (len(item[1][1]), item[0])))
 
 
+def frames(data: Path, folder: str) -> dict[str, tuple[pd.DataFrame, np.ndarray]]:
+    """Like `tables`, for a folder whose tables may have text columns and gaps."""
+    found = {path.name.split(".")[0]: pd.read_csv(path) for path in (data / folder).glob("*.csv*")}
+    if not found:
+        raise SystemExit(f"no tables in {data / folder}")
+    return {
+        name: (t.iloc[:, :-1], t.iloc[:, -1].to_numpy(float)) for name, t in sorted(found.items())
+    }
+
+
 def split(X: np.ndarray, y: np.ndarray, seed: int, most: int = 1000) -> tuple[np.ndarray, ...]:
     """Shuffle; train on three quarters (at most `most` rows), test on at most 2,000 others."""
     order = np.random.default_rng(seed).permutation(len(y))

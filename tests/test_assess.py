@@ -9,9 +9,10 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 import svrtune
 from svrtune import SVRCV
-from svrtune.assess import procedure
+from svrtune.cv import plan
 from svrtune.cv.folds import default_splits
 from svrtune.cv.sample import sample_of
+from svrtune.summary import as_json
 
 
 def covered(model, X, y, coverage=0.9):
@@ -35,8 +36,8 @@ def test_the_outer_error_is_that_of_refitting_from_scratch(data):
 
 
 def test_a_large_table_holds_out_one_part(data, monkeypatch):
-    monkeypatch.setattr(procedure, "NESTED_ROWS", 300)
-    figures = SVRCV(outer_cv=5).fit(*data).model_.targets[0].facts["assessment"]
+    monkeypatch.setattr(plan, "NESTED_ROWS", 300)
+    figures = as_json(SVRCV(outer_cv=5).fit(*data).model_)
     assert (figures["test_method"], figures["test_rows"]) == ("one held-out part", 80)
     assert figures["outcome"] == "wins"
 
@@ -67,8 +68,10 @@ def subjects():
 def test_groups_govern_the_error(subjects):
     X, y, who = subjects
     shuffled = SVRCV(outer_cv=3).fit(X, y)
-    assert "--group a,b,c" in shuffled.summary()
-    by_label, by_name = (SVRCV(outer_cv=3).fit(X, y, groups=g) for g in (who, list("abc")))
+    assert "--group a,b,c --features a,b,c,dose" in shuffled.summary()
+    by_label, by_name = (
+        SVRCV(outer_cv=3, features=list(X)).fit(X, y, groups=g) for g in (who, list("abc"))
+    )
     assert by_label.test_rmse_ == by_name.test_rmse_ > 5 * shuffled.test_rmse_
     assert "look grouped" not in by_label.summary()
     assert np.ptp(by_label.predict_interval(X[:1] + 0.3)) > 6

@@ -21,7 +21,7 @@ def error_ratio(X, y, model, rows):
 
 
 def choices(model):
-    return model.model_.targets[0].facts["choices"]
+    return model.model_.targets[0].search.choices
 
 
 def test_junk_columns_cost_almost_nothing():
@@ -121,7 +121,7 @@ def test_the_likelihoods_gradient(monkeypatch, kernel):
 def test_a_large_table_is_searched_in_stages():
     X, y = make_friedman1(5000, 6, noise=1, random_state=0)
     model = SVRCV().fit(X[:4000], y[:4000])
-    assert model.model_.targets[0].facts["rows"] == 4000
+    assert model.model_.targets[0].search.rows == 4000
     assert np.std(y[4000:] - model.predict(X[4000:])) < 1.07
 
 

@@ -24,9 +24,10 @@ def literal(text: object) -> str:
 
 def _errors(tuned: Tuned) -> tuple[Floats, str]:
     """Each candidate's score as something to minimise, and its name."""
-    scores, name = tuned.results["mean_test_score"], tuned.facts["scoring"]
+    scores, name = tuned.results["selection_score"], tuned.search.scoring
     if name == "neg_mean_squared_error":
-        return np.sqrt(-scores), "tuning RMSE"
+        without = ", without the rows set aside" if tuned.data.set_aside else ""
+        return np.sqrt(-scores), f"tuning RMSE{without}"
     return -scores, f"tuning {name[4:]}" if name.startswith("neg_") else f"−{literal(name)}"
 
 

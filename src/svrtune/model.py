@@ -8,15 +8,18 @@ import numpy as np
 
 from svrtune import gram
 from svrtune.arrays import Bools, Floats, Ints, Matrix, is_sparse, shifted, stored_like, totals
+from svrtune.domain import Domain
 from svrtune.features.scaling import Presentation, TargetScale
 from svrtune.gram import Points
+from svrtune.intervals import Calibration
 from svrtune.kernels import Kernel
+from svrtune.records import Assessment, DataInfo, SearchInfo, SplitRule
 from svrtune.resources import Device, Workers, working
 from svrtune.table.schema import Remarks, Schema
-from svrtune.uncertainty import Uncertainty, nearest
 
 _PARALLEL_VALUES = 1_000_000  # below this, starting threads costs more than they save
 _CHUNK_CELLS = 2**22
+_SAME_DISTANCE = 1 + 1e-6  # on a lattice many distances are equal but for rounding
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,52 @@ class Regressor:
 
 
 @dataclass(frozen=True)
+class Familiarity:
+    """How isolated rows are from the training rows, as the model sees them."""
+
+    domain: Domain
+    regressor: Regressor
+    known: Matrix
+
+    def _points(self, X: Matrix) -> Points:
+        if self.domain.as_sets:
+            return Points.of(X)
+        return self.domain.without_clock(self.regressor.points(X), self.regressor.presentation)
+
+    @cached_property
+    def _references(self) -> list[tuple[Points, Ints]]:
+        """The known rows with their units and, if those are only a sample, the support vectors."""
+        domain, f, count = self.domain, self.regressor.expansion, self.known.shape[0]
+        found = [(self._points(self.known), domain.units[:count])]
+        if len(domain.units) > count and not domain.as_sets:
+            vectors = domain.without_clock(f.points, self.regressor.presentation)
+            found.append((vectors, domain.units[count:]))
+        return found
+
+    @cached_property
+    def usual(self) -> Floats:
+        """The isolation of the known rows, each as if it were new; sorted."""
+        known, units = self._references[0]
+        each = [self.domain.isolation(known, B, (units, other)) for B, other in self._references]
+        return np.sort(np.min(each, axis=0))
+
+    def isolation(self, X: Matrix, above: float = 0.0) -> Floats:
+        """The distance to the nearest training row. It is exact only `above` that value."""
+        points, least = self._points(X), np.full(X.shape[0], np.inf)
+        for reference, _ in self._references:
+            rows = np.flatnonzero(least > above)
+            least[rows] = np.minimum(least[rows], self.domain.isolation(points[rows], reference))
+        return least
+
+    def far(self, X: Matrix) -> Bools:
+        limit = self.domain.far * _SAME_DISTANCE
+        return self.isolation(X, limit) > limit
+
+    def unfamiliarity(self, X: Matrix) -> Floats:
+        return np.searchsorted(self.usual * _SAME_DISTANCE, self.isolation(X)) / len(self.usual)
+
+
+@dataclass(frozen=True)
 class Tuned:
     """One target's regressor, with the record of the search that found it."""
 
@@ -99,8 +148,13 @@ class Tuned:
     relevance: Floats  # of each column of the encoded matrix
     results: dict[str, Any]  # one entry per candidate, laid out like GridSearchCV's
     best_index: int
-    uncertainty: Uncertainty
-    facts: dict[str, Any]  # plain values for the summary
+    known: Matrix  # encoded training rows, or a sample of them
+    calibration: Calibration
+    domain: Domain
+    split: SplitRule
+    search: SearchInfo
+    data: DataInfo
+    assessment: Assessment | None
 
     @property
     def params(self) -> dict[str, Any]:
@@ -111,24 +165,17 @@ class Tuned:
         return float(self.results["mean_test_score"][self.best_index])
 
     @cached_property
+    def familiarity(self) -> Familiarity:
+        return Familiarity(self.domain, self.regressor, self.known)
+
+    @cached_property
     def _known(self) -> Points:
-        return self.regressor.points(self.uncertainty.X)
+        return self.regressor.points(self.known)
 
-    def bounds(self, X: Matrix, predicted: Floats, coverage: float) -> tuple[Floats, Bools]:
-        """Lower and upper bounds, and which rows are far from every training row."""
+    def bounds(self, X: Matrix, predicted: Floats, coverage: float) -> Floats:
+        """Lower and upper bounds, as two columns."""
         points, target = self.regressor.points(X), self.regressor.target
-        half, distance = self.uncertainty.half_widths(X, points, self._known, predicted, coverage)
-        return target.around(predicted, half), self._far(points, distance)
-
-    def far(self, X: Matrix) -> Bools:
-        points = self.regressor.points(X)
-        return self._far(points, nearest(points, self._known))
-
-    def _far(self, points: Points, distance: Floats) -> Bools:
-        far, vectors = distance > self.uncertainty.far, self.regressor.expansion.points
-        if far.any() and len(vectors):  # the known rows may be only a sample
-            far[far] = nearest(points[np.flatnonzero(far)], vectors) > self.uncertainty.far
-        return far
+        return self.calibration.bounds(X, points, self._known, predicted, target, coverage)
 
 
 @dataclass(frozen=True)
@@ -147,16 +194,16 @@ class Model:
         reach = np.sqrt(totals(self.schema.sources, tuned.relevance**2, len(self.schema.names)))
         return np.asarray(reach / (reach.sum() or 1))
 
-    def reasons(self, X: Matrix, far: Bools, remarks: Remarks) -> list[str]:
+    def reasons(self, X: Matrix, remarks: Remarks) -> list[str]:
         """Why each row is unfamiliar, or "". `remarks` come from encoding these rows."""
-        schema, found = self.schema, np.where(far, "far from every training row", "").astype(object)
-        measured = np.arange(len(schema.sources)) < len(schema.numbers)
-        measured[[list(schema.sources).index(c.place) for c in schema.calendars]] = True
+        schema, far = self.schema, np.any([t.familiarity.far(X) for t in self.targets], axis=0)
+        found = np.where(far, "far from every training row", "").astype(object)
         for tuned in self.targets:
-            beyond = tuned.uncertainty.beyond_range(X, measured)
+            beyond = tuned.domain.beyond_range(X, schema.measures)
             for column in np.unique(beyond[beyond >= 0]):
                 name = schema.names[schema.sources[column]]
                 found[beyond == column] = f"column {name} is beyond its training range"
         for place, rows in remarks.unfamiliar.items():
-            found[rows] = f"column {schema.names[place]} has a new category"
+            if any(place not in tuned.domain.open_categories for tuned in self.targets):
+                found[rows] = f"column {schema.names[place]} has a new category"
         return list(found)

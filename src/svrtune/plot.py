@@ -83,7 +83,7 @@ def tube(
 
     x, fitted = rows[:, j], predict(rows)
     line = np.linspace(x.min(), x.max(), 400)
-    middle, points = along(line), scale.restore(along(x) + scale(y) - scale(fitted))
+    middle, points = along(line), scale.inverse(along(x) + scale(y) - scale(fitted))
     marked = np.isin(np.arange(len(y)), support)
     ax = _axes(ax)
     low, high = scale.restore(middle - epsilon), scale.restore(middle + epsilon)

@@ -7,9 +7,10 @@ from typing import Any
 from svrtune.errors import listing
 from svrtune.kernels import DISTANCE_KERNELS, sigma_of
 from svrtune.model import Model, Tuned
+from svrtune.records import Assessment
 from svrtune.table.schema import Schema
 
-_TEST_KEYS = ("test_rmse", "test_rmse_se", "test_mae", "test_r2", "baselines", "verdict")
+TEST_FIGURES = ("test_rmse", "test_rmse_se", "test_mae", "test_r2", "baselines", "verdict")
 _CYCLES = {365.25: "yearly", 7.0: "weekly", 1.0: "daily"}
 
 
@@ -41,34 +42,55 @@ def column_readings(schema: Schema) -> list[tuple[str, str]]:
     return [(str(schema.names[place]), how[place]) for place in sorted(how)]
 
 
-def _facts(tuned: Tuned) -> dict[str, Any]:
+def test_figures(tuned: Tuned) -> dict[str, Any]:
+    """The error on unseen rows, under the names that users see. Empty if it was not measured."""
+    if (test := tuned.assessment) is None:
+        return {}
+    values = test.rmse, test.rmse_se, test.mae, test.r2, dict(test.baselines), test.verdict
+    figures = dict(zip(TEST_FIGURES, values, strict=True)) | {
+        "outcome": test.outcome,
+        "test_method": test.method,
+        "test_rows": test.rows,
+        "dominant_rows": list(test.dominant_rows),
+        "test_rmse_without_dominant": test.rmse_without_dominant,
+        "baselines_assume": list(test.assumptions),
+    }
+    return figures if test.coverage is None else figures | {"test_coverage": test.coverage}
+
+
+def _facts(model: Model, tuned: Tuned) -> dict[str, Any]:
     return {
-        "rows": tuned.facts["rows"],
+        "rows": tuned.search.rows,
         "target": tuned.name,
-        "target_mean": tuned.facts["target_mean"],
-        "rows_without_target": tuned.facts["rows_without_target"],
-        "giveaways": tuned.facts["giveaways"],
+        "target_mean": tuned.data.target_mean,
+        "rows_without_target": tuned.data.rows_without_target,
+        "rows_set_aside": tuned.data.set_aside,
+        "giveaways": tuned.data.giveaways,
         "kernel": tuned.regressor.expansion.kernel.name,
         "best_params": tuned.params,
-        "choices": tuned.facts["choices"],
+        "choices": tuned.search.choices,
         "tuning_score": tuned.score,
-        "scoring": tuned.facts["scoring"],
+        "scoring": tuned.search.scoring,
         "candidates": len(tuned.results["params"]),
         "support_vectors": len(tuned.support),
-        "capped_targets": tuned.facts["capped"],
-        "converged": tuned.facts["converged"],
-        **dict.fromkeys(_TEST_KEYS),
-        **(tuned.facts["assessment"] or {}),
-        "split": split(tuned),
-        "back_tested_coverage": _back_test(tuned),
-        "warnings": warnings_of(tuned) + notes_of(tuned),
+        "converged": tuned.search.converged,
+        **dict.fromkeys(TEST_FIGURES),
+        **test_figures(tuned),
+        "split": tuned.split.describe(),
+        "intervals": intervals(tuned),
+        "back_tested_coverage": _back_test(tuned, 0.9),
+        "warnings": warnings_of(tuned) + notes_of(model, tuned),
     }
 
 
 def as_json(model: Model) -> dict[str, Any]:
     """With several targets, each per-target value is a list, and `rows` is the largest."""
-    schema, each = model.schema, [_facts(tuned) for tuned in model.targets]
-    facts = each[0] if len(each) == 1 else {key: [one.get(key) for one in each] for key in each[0]}
+    schema, each = model.schema, [_facts(model, tuned) for tuned in model.targets]
+    facts = (
+        each[0]
+        if len(each) == 1
+        else {key: [one.get(key) for one in each] for keys in each for key in keys}
+    )
     return {
         **facts,
         "rows": max(one["rows"] for one in each),
@@ -91,31 +113,35 @@ def parameters(tuned: Tuned) -> str:
     return text
 
 
+def _rows(numbers: list[int]) -> str:
+    return f"{'row' if len(numbers) == 1 else 'rows'} {listing(numbers, 10)}"
+
+
 def warnings_of(tuned: Tuned) -> list[str]:
-    facts, found = tuned.facts, []
-    if facts["giveaways"]:
-        one = len(facts["giveaways"]) == 1
+    data, search, found = tuned.data, tuned.search, []
+    if data.giveaways:
+        one = len(data.giveaways) == 1
         found.append(
-            f"{' and '.join(facts['giveaways'])} {'gives' if one else 'give'} {tuned.name} "
-            f"away. If "
+            f"{' and '.join(data.giveaways)} {'gives' if one else 'give'} {tuned.name} away. If "
             f"{'it' if one else 'they'} will not be known when you predict, fit again with "
-            f"{_option('--drop', facts['giveaways'])}"
+            f"{_option('--drop', data.giveaways)}"
         )
-    if facts["capped"]:
+    if data.set_aside:
         found.append(
-            f"{count(facts['capped'], 'target')} absurdly far out, perhaps mistyped: capped in "
-            f"the scores."
+            f"{count(len(data.set_aside), 'target')} far beyond the others, in "
+            f"{_rows(data.set_aside)}, may be mistyped: no column predicts such values. Such rows "
+            "are set aside from training, but count in the errors."
         )
-    if not facts["converged"]:
+    if not search.converged:
         found.append("The solver stopped short of the optimum.")
-    if facts["forced_landmarks"]:
+    if search.forced_landmarks:
         found.append(
             f"An exact fit on this many rows is out of reach, so the model rests on "
             f"{count(len(tuned.support), 'landmark row')}. --max-support-vectors sets their number."
         )
-    if facts["timed_out"]:
+    if search.timed_out:
         found.append("The time limit ended the search early.")
-    return found
+    return found + data.notes
 
 
 def _option(flag: str, names: list[str]) -> str:
@@ -123,89 +149,115 @@ def _option(flag: str, names: list[str]) -> str:
     return f"{flag} {shlex.quote(','.join(names))}"
 
 
-def notes_of(tuned: Tuned) -> list[str]:
-    if not (columns := tuned.facts["looks_grouped"]):
+def notes_of(model: Model, tuned: Tuned) -> list[str]:
+    if not (columns := tuned.data.looks_grouped):
         return []
+    options = _option("--group", columns)
+    if len(columns) > 1:  # these are measurements, which --group alone would leave out
+        options += " " + _option(
+            "--features", [str(model.schema.names[j]) for j in model.schema.used]
+        )
     return [
         "Rows look grouped, and shuffled folds put a group on both sides. If you will predict for "
-        f"new groups, the error is too low; fit again with {_option('--group', columns)}"
+        f"new groups, the error is too low; fit again with {options}"
     ]
 
 
-def split(tuned: Tuned) -> str:
-    facts, rules = tuned.facts, []
-    if facts["own_splits"]:
-        return "by your own splits"
-    if facts["time"] is not None:
-        found = " (a date column in row order; --no-time turns this off)" * facts["automatic_time"]
-        rules.append(
-            f"by time in {facts['time']}, training on earlier rows and testing on later{found}"
+def _back_test(tuned: Tuned, coverage: float) -> float | None:
+    return tuned.calibration.back_test(coverage, in_order=True) if tuned.split.ordered else None
+
+
+def _why_infinite(tuned: Tuned, coverage: float) -> str:
+    calibration, needed = tuned.calibration, math.ceil(coverage / (1 - coverage) - 1e-9)
+    if len(calibration.scores) < needed:
+        return f"there are too few rows: it takes {needed:,} different ones"
+    if calibration.independent == 0:
+        return "your splits test on their own training rows"
+    if calibration.groups is not None and calibration.groups < 2 * needed:
+        return (
+            f"there are too few groups: {calibration.groups} cannot show how far a new one may "
+            f"differ. It takes {needed:,} of equal size"
         )
-    if facts["groups"]:
-        rules.append(f"by whole groups of {listing(facts['groups'])}")
-    return ", and ".join(rules) or "at random, keeping repeated rows together"
+    return f"too few rows or groups carry most of the weight: it takes {needed:,} of equal weight"
 
 
-def _back_test(tuned: Tuned) -> float | None:
-    return None if tuned.facts["time"] is None else tuned.uncertainty.back_test(0.9, in_order=True)
-
-
-def intervals(tuned: Tuned) -> str:
-    test, covered = tuned.facts["assessment"] or {}, _back_test(tuned)
-    if len(tuned.uncertainty.scores) < 9:
-        return "There are too few rows for 90% intervals, so they are infinite."
-    seen = (
-        f" They held {test['test_coverage']:.0%} of the test table."
-        if "test_coverage" in test
-        else ""
-    )
-    if covered is None:
-        return f"90% intervals should hold about 90% of new rows like these.{seen}"
-    past = f"90% intervals held {covered:.0%} of later rows in a back-test."
+def intervals(tuned: Tuned, coverage: float = 0.9) -> str:
+    name = f"{100 * coverage:g}% intervals"
+    if tuned.calibration.reach(coverage) == math.inf:
+        return f"{name} are infinite, since {_why_infinite(tuned, coverage)}."
+    held = None if tuned.assessment is None or coverage != 0.9 else tuned.assessment.coverage
+    seen = "" if held is None else f" They held {held:.0%} of the test table."
+    if (covered := _back_test(tuned, coverage)) is None:
+        return f"{name} should hold about {100 * coverage:g}% of new rows like these.{seen}"
+    past = f"{name} held {covered:.0%} of later rows in a back-test."
     return f"{past} No coverage is promised for the future.{seen}"
 
 
+def dominance(test: Assessment) -> str:
+    """The second figure, where a few rows make most of the error."""
+    if test.rmse_without_dominant is None:
+        return ""
+    return (
+        f"Most of the squared error comes from {_rows(test.dominant_rows)}. Without "
+        f"{'it' if len(test.dominant_rows) == 1 else 'them'}, the RMSE is "
+        f"{figure(test.rmse_without_dominant)}."
+    )
+
+
 def _test_lines(tuned: Tuned) -> list[tuple[str, str]]:
-    test, lines = tuned.facts["assessment"], []
+    test, lines = tuned.assessment, [("Error", "not measured on unseen rows")]
     if test is not None:
-        error = f"RMSE {figure(test['test_rmse'])} ± {figure(test['test_rmse_se'], 2)}"
-        error += f", MAE {figure(test['test_mae'])}, R² {test['test_r2']:.3f}"
+        error = f"RMSE {figure(test.rmse)} ± {figure(test.rmse_se, 2)}"
+        error += f", MAE {figure(test.mae)}, R² {test.r2:.3f}"
+        rivals = "; ".join(f"{figure(rmse)} for {name}" for name, rmse in test.baselines.items())
         lines = [
-            ("Verdict", test["verdict"]),
-            ("Error", f"{error} on unseen rows ({test['test_method']})"),
-            (
-                "Baselines",
-                "RMSE " + ", ".join(f"{figure(v)} for {k}" for k, v in test["baselines"].items()),
-            ),
+            ("Verdict", test.verdict),
+            ("Error", f"{error} on unseen rows ({test.method})"),
+            ("", dominance(test)),
+            ("Baselines", f"RMSE {rivals}"),
+            *(("", assumption) for assumption in test.assumptions),
         ]
-    lines = [*(lines or [("Error", "not measured on unseen rows")]), ("Rows split", split(tuned))]
-    worth_saying = tuned.facts["time"] is not None or "test_coverage" in (test or {})
-    return lines + [("Intervals", intervals(tuned))] * worth_saying
+    lines.append(("Rows split", tuned.split.describe()))
+    tested = test is not None and test.coverage is not None
+    if tuned.split.ordered or tested or tuned.calibration.reach(0.9) == math.inf:
+        lines.append(("Intervals", intervals(tuned)))
+    return [(label, text) for label, text in lines if text]
 
 
 def tuning_score(tuned: Tuned) -> str:
-    scoring, candidates = tuned.facts["scoring"], count(len(tuned.results["params"]), "candidate")
-    squared = scoring == "neg_mean_squared_error"
-    score = f"RMSE {figure(math.sqrt(-tuned.score))}" if squared else f"{scoring} {tuned.score:.4g}"
+    scoring, candidates = tuned.search.scoring, count(len(tuned.results["params"]), "candidate")
+    if scoring != "neg_mean_squared_error":
+        return f"{scoring} {tuned.score:.4g}, flattered by being the best of {candidates}"
+    score = f"RMSE {figure(math.sqrt(-tuned.score))}"
+    if (without := tuned.results["selection_score"][tuned.best_index]) != tuned.score:
+        score += f" ({figure(math.sqrt(-without))} without the rows set aside)"
     return f"{score}, flattered by being the best of {candidates}"
 
 
+def _limits(tuned: Tuned) -> str:
+    target = tuned.regressor.target
+    limits = ["below 0"] if target.floor == 0 else []
+    limits += [f"above {figure(target.ceiling)}"] if target.ceiling < math.inf else []
+    return f"; no prediction is {' or '.join(limits)}" if limits else ""
+
+
 def model_lines(tuned: Tuned) -> list[tuple[str, str]]:
-    choices, kernel = tuned.facts["choices"], tuned.regressor.expansion.kernel.name
+    choices, kernel = tuned.search.choices, tuned.regressor.expansion.kernel.name
     lines = [("Model", f"{kernel} kernel, {count(len(tuned.support), 'support vector')}")]
     if choices:
         columns = "; ".join(choices[topic] for topic in ("columns", "scales") if topic in choices)
-        lines += [("Columns", columns), ("Target", choices.get("target", "as it is"))]
+        target = choices.get("target", "as it is") + _limits(tuned)
+        lines += [("Columns", columns), ("Target", target)]
     return [*lines, ("Parameters", parameters(tuned)), ("Tuning score", tuning_score(tuned))]
 
 
 def headline(model: Model, tuned: Tuned) -> str:
-    skipped = tuned.facts["rows_without_target"]
+    aside, skipped = len(tuned.data.set_aside), tuned.data.rows_without_target
+    notes = [f"{aside:,} of them set aside"] if aside else []
+    notes += [f"{skipped:,} without a target left out"] if skipped else []
     return (
         f"Predicts {tuned.name} from {count(len(model.schema.used), 'column')}, fitted on "
-        f"{count(tuned.facts['rows'], 'row')}"
-        + f" ({skipped:,} without a target left out)"
-        * bool(skipped)
+        f"{count(tuned.search.rows, 'row')}" + (f" ({'; '.join(notes)})" if notes else "")
     )
 
 
@@ -215,7 +267,8 @@ def describe(model: Model) -> str:
     for tuned in model.targets:
         lines.append(f"{headline(model, tuned)}.")
         lines += [
-            f"  {label + ':':14}{text}" for label, text in _test_lines(tuned) + model_lines(tuned)
+            f"  {label and label + ':':14}{text}"
+            for label, text in _test_lines(tuned) + model_lines(tuned)
         ]
     if len(schema.marked):
         lines.append(
@@ -229,4 +282,4 @@ def describe(model: Model) -> str:
     ]:
         more = f", and {len(reasons) - 30} more" * (len(reasons) > 30)
         lines.append(f"Left out: {', '.join(reasons[:30])}{more}. --features overrides this.")
-    return "\n".join(lines + notes_of(model.targets[0]))
+    return "\n".join(lines + notes_of(model, model.targets[0]))

@@ -1,78 +1,136 @@
-"""From predictions on unseen rows to error figures and a verdict."""
+"""From predictions on unseen rows to error figures. No row is ever capped or left out of them."""
 
 import math
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from svrtune.arrays import Floats, Ints, totals
-from svrtune.assess.baselines import TRIVIAL
-from svrtune.cv.scoring import Score
+from svrtune.arrays import Bools, Floats, Ints
+from svrtune.assess.baselines import MEAN, RECENT
+from svrtune.assess.history import Series, foresees_changes
+from svrtune.assess.verdict import Errors, verdict
+from svrtune.records import Assessment
 
-_CLEARLY = 2.0  # standard errors
-
-
-def _clustered(errors: Floats, weight: Floats, cluster: Ints) -> Score:
-    """Rows of one cluster err together, so it is clusters that count in a standard error."""
-    sizes = totals(cluster, weight)
-    return Score.pooled(-totals(cluster, weight * errors**2) / sizes, sizes)
-
-
-def _ahead(a: Score, b: Score) -> bool:
-    return a.value - b.value > max(_CLEARLY * a.standard_error(b), 0.02 * -b.value)
+PREVIOUS, SEASON = "the previous row's value", "last season's value"
+_STANDS_OUT = 5.0  # times the RMSE of the rows with smaller errors
+_MOST_DOMINANT = 0.1  # the share of the rows that can still be called few
+_SHRINKING = np.linspace(0, 1, 11)
 
 
-def _verdict(ours: Score, rivals: dict[str, Score]) -> tuple[str, str]:
-    """A word for programs and a sentence for people."""
+@dataclass(frozen=True)
+class Past:
+    """For ordered rows: what had been measured before each tested row."""
 
-    def strongest(names: Any) -> str:
-        return str(max(names, key=lambda name: rivals[name].value))
-
-    def percent(a: Score, b: Score) -> str:
-        return f"{abs(1 - math.sqrt(a.value / b.value)):.0%}" if b.value else "far"
-
-    trivial, best = strongest(name for name in rivals if name in TRIVIAL), strongest(rivals)
-    if not _ahead(ours, rivals[trivial]):
-        text = f"No skill: on unseen rows the SVR does not clearly beat always guessing {trivial}"
-        if _ahead(rivals[best], rivals[trivial]):
-            return (
-                "no skill",
-                f"{text}. The error of {best} is {percent(rivals[best], ours)} lower.",
-            )
-        return "no skill", f"{text}{', and nor does any baseline' * (len(rivals) > 2)}."
-    if _ahead(rivals[best], ours):
-        return (
-            "loses",
-            f"The SVR has skill, but loses to {best}, whose error is "
-            f"{percent(rivals[best], ours)} lower.",
-        )
-    if _ahead(ours, rivals[best]):
-        return (
-            "wins",
-            f"The SVR beats every baseline: its error is {percent(ours, rivals[best])} lower "
-            f"than that of {best}.",
-        )
-    return "ties", f"The SVR has skill, and is about as good as {best}."
+    series: Series  # of the tested rows; each fold's are apart from the others'
+    previous: Floats
+    cycle: int | None
+    last_season: Floats | None
 
 
-def assessment(
-    y: Floats, predicted: Floats, rivals: dict[str, Floats], weight: Floats, cluster: Ints
-) -> dict[str, Any]:
-    cluster = np.unique(cluster, return_inverse=True)[1]
-    ours = _clustered(y - predicted, weight, cluster)
-    others = {name: _clustered(y - values, weight, cluster) for name, values in rivals.items()}
-    rmse, variance = (
-        math.sqrt(-ours.value),
-        np.average((y - np.average(y, weights=weight)) ** 2, weights=weight),
-    )
-    outcome, verdict = _verdict(ours, others)
-    return {
-        "test_rmse": rmse,
-        "test_rmse_se": ours.standard_error() / (2 * rmse) if rmse else 0.0,
-        "test_mae": float(np.average(np.abs(y - predicted), weights=weight)),
-        "test_r2": float(1 + ours.value / variance) if np.ptp(y) else math.nan,
-        "test_rows": len(y),
-        "baselines": {name: math.sqrt(-score.value) for name, score in others.items()},
-        "outcome": outcome,
-        "verdict": verdict,
+@dataclass(frozen=True)
+class Tested:
+    """Rows that the search never saw, with each model's predictions for them."""
+
+    method: str
+    rows: Ints
+    y: Floats
+    weight: Floats
+    cluster: Ints  # equal for rows that err together
+    predicted: Floats
+    paths: dict[str, Floats] = field(default_factory=dict)  # of the baselines
+    past: Past | None = None
+
+
+def dominant(errors: Floats, weight: Floats) -> Ints:
+    """The few rows, if there are any, that stand far out and make most of the squared error."""
+    order = np.argsort(-np.abs(errors), kind="stable")
+    squares = (errors[order] / (np.abs(errors).max() or 1)) ** 2
+    # The sum and the mean from each row on, added up from the small end to keep their digits.
+    rest = np.cumsum((weight[order] * squares)[::-1])[::-1]
+    mean = rest / np.cumsum(weight[order][::-1])[::-1]
+    count, most = 0, int(_MOST_DOMINANT * len(errors))
+    for k in range(1, most + 1):
+        if 2 * rest[k] < rest[count] and squares[k - 1] > _STANDS_OUT**2 * mean[k]:
+            count = k
+    return order[:count]
+
+
+def _best_setting(path: Floats, y: Floats, weight: Floats) -> int:
+    errors = (path - y[:, None]) / (np.abs(y - path[:, 0])[weight > 0].max() or 1)
+    return int(np.argmin(weight @ np.minimum(np.abs(errors), 1e100) ** 2))
+
+
+def _from_the_past(name: str, values: Floats, tested: Tested, weight: Floats) -> tuple[str, Floats]:
+    """An earlier target as a baseline. Where the mean does better, it is mixed with the mean."""
+    mean = tested.paths[MEAN]
+    if _best_setting(np.column_stack([values, mean]), tested.y, weight) == 0:
+        return name, values
+    path = mean + (values[:, None] - mean) * _SHRINKING
+    return f"{name}, shrunk toward the mean", path[:, _best_setting(path, tested.y, weight)]
+
+
+def _judged(
+    tested: Tested, rivals: dict[str, Floats], guesses: list[str], fair: Bools
+) -> tuple[str, str]:
+    y, weight = tested.y[fair], tested.weight[fair]
+
+    def errors(values: Floats | float) -> Errors:
+        return Errors.of(y - values, weight, tested.cluster[fair])
+
+    others = {name: errors(values[fair]) for name, values in rivals.items()}
+    if not fair.all() and tested.past is None:
+        # The rows that are left out would pull the mean away from these, and the SVR less.
+        others[MEAN] = errors(float(np.average(y, weights=weight)))
+    outcome, text = verdict(errors(tested.predicted[fair]), others, guesses, len(y))
+    if (left_out := int((~fair).sum())) > 0:
+        rows = "1 row" if left_out == 1 else f"{left_out:,} rows"
+        text += f" This leaves out {rows} that no model predicts."
+    return outcome, text
+
+
+def assess(tested: Tested) -> Assessment:
+    y, weight, errors = tested.y, tested.weight, tested.y - tested.predicted
+    named, rest = dominant(errors, weight), np.ones(len(y), bool)
+    rest[named] = False
+    # Rows that every model misses would drown the differences between the models.
+    closest = np.abs(np.hstack([path[named] for path in tested.paths.values()]) - y[named, None])
+    fair = rest.copy()
+    fair[named] = closest.min(axis=1) < np.abs(errors[named]) / 2
+    rivals = {
+        name: path[:, _best_setting(path, y, weight * fair)] for name, path in tested.paths.items()
     }
+    guesses, assumptions = [name for name in rivals if name in (MEAN, RECENT)], []
+    if (past := tested.past) is not None:
+        name, rivals[name] = _from_the_past(PREVIOUS, past.previous, tested, weight * fair)
+        assumptions.append(
+            "The previous row's value assumes that each target is known before the next is predicted."
+        )
+        # A model that foresees the changes knows something that earlier targets do not tell.
+        if not foresees_changes(past.series, y, tested.predicted, fair):
+            guesses.append(name)
+        if past.last_season is not None:
+            name, rivals[name] = _from_the_past(SEASON, past.last_season, tested, weight * fair)
+            assumptions.append(
+                f"Last season's value assumes that the target of {past.cycle} steps before is known."
+            )
+    outcome, text = _judged(tested, rivals, guesses, fair)
+
+    def rmse(values: Floats, rows: Bools | slice = slice(None)) -> float:
+        return Errors.of(values[rows], weight[rows], tested.cluster[rows]).rmse
+
+    ours = Errors.of(errors, weight, tested.cluster)
+    spread = rmse(y - np.average(y, weights=weight))
+    return Assessment(
+        method=tested.method,
+        rows=len(y),
+        rmse=ours.rmse,
+        rmse_se=ours.rmse * ours.log_error(),
+        mae=float(np.average(np.abs(errors), weights=weight)),
+        r2=1 - (ours.rmse / spread) ** 2 if np.ptp(y) else math.nan,
+        baselines={name: rmse(y - values) for name, values in rivals.items()},
+        outcome=outcome,
+        verdict=text,
+        dominant_rows=list(dict.fromkeys(tested.rows[named].tolist())),
+        rmse_without_dominant=rmse(errors, rest) if len(named) else None,
+        assumptions=assumptions,
+    )

@@ -11,197 +11,223 @@ from typing import Any
 
 import numpy as np
 
-from svrtune.arrays import Floats, Ints, Matrix, dense
-from svrtune.assess.baselines import baselines
-from svrtune.assess.errors import assessment
-from svrtune.cv.folds import Split, default_splits, units
+from svrtune import domain
+from svrtune.arrays import Bools, Floats, Ints, Matrix
+from svrtune.assess import baselines
+from svrtune.assess.calibration import calibrate, known_rows
+from svrtune.assess.errors import Past, Tested, assess
+from svrtune.assess.history import Series
+from svrtune.cv.folds import Split
+from svrtune.cv.plan import stretches
 from svrtune.cv.sample import Sample, sample_of
+from svrtune.cv.screening import screened
+from svrtune.domain import Domain
 from svrtune.errors import InputError
-from svrtune.features.robust import sane_range
-from svrtune.model import Regressor, Tuned
+from svrtune.model import Familiarity, Regressor, Tuned
+from svrtune.records import Assessment, DataInfo, WorstRow
 from svrtune.search.settings import Settings
 from svrtune.search.task import Found, HeldOut, Machine, Task
 from svrtune.search.tune import tune
-from svrtune.uncertainty import Uncertainty, calibrate
+from svrtune.table.schema import Schema
 
-NESTED_ROWS = 5000  # above this, one held-out part is precise enough
-LEAST_ROWS = 8
-_KNOWN_ROWS, _KNOWN_CELLS = 2000, 4_000_000
+_WORST_ROWS = 10
 
-Unseen = tuple[Floats, dict[str, Floats]]  # the SVR's predictions, and each baseline's
+Unseen = tuple[Floats, dict[str, Floats]]  # the SVR's predictions, and each baseline's path
 
 
 @dataclass(frozen=True)
-class Test:
-    """How to find the error on unseen rows: outer folds, the user's splits, or the user's table."""
+class TestTable:
+    """The user's own rows to find the error on, for one target."""
 
-    folds: int | None = None
-    splits: list[Split] | None = None
-    table: tuple[Matrix, Floats] | None = None
-
-
-def _outer_splits(task: Task, sample: Sample, test: Test, seed: int) -> list[Split]:
-    if test.splits is not None:
-        return [(a[task.weight[a] > 0], b[task.weight[b] > 0]) for a, b in test.splits]
-    if test.folds is None or len(sample) < LEAST_ROWS:
-        return []
-    splits = default_splits(sample, task.groups, task.time, test.folds, seed + 1)
-    if len(sample) > NESTED_ROWS:
-        groups = len(sample) if task.groups is None else len(np.unique(task.groups[splits[-1][1]]))
-        return splits[-math.ceil(20 / groups) :]
-    return splits
+    X: Matrix
+    y: Floats  # NaN where a row has none
+    time: Floats | None  # if the table has the time column
 
 
-def _part(task: Task, train: Ints) -> Task:
-    """The task on some of its rows. Splits that cannot be made there give way to plain folds."""
-    weight = task.weight * np.bincount(train, minlength=len(task.y))
-    if np.count_nonzero(weight) < 2:
-        raise InputError("outer_cv gave a split with fewer than 2 training rows")
-    inner = [(a, b) for a, b in task.splits or () if weight[a].any() and weight[b].any()]
-    groups = task.groups if task.groups is not None and np.ptp(task.groups[train]) else None
-    times = task.time if task.time is not None and np.ptp(task.time[train]) else None
-    return replace(task, weight=weight, splits=inner or None, groups=groups, time=times)
+@dataclass(frozen=True)
+class _Job:
+    task: Task
+    sample: Sample
+    settings: Settings
+
+    @property
+    def trusted(self) -> Bools:
+        return (self.task.weight > 0) & ~self.sample.set_aside
+
+    def part(self, train: Ints) -> Task:
+        task, rows = self.task, len(self.task.y)
+        weight = task.weight * np.bincount(train, minlength=rows)
+        return replace(task, weight=weight, plan=task.plan.within(train, rows))
+
+    def rivals(self, train: Ints, new: Matrix, deadline: float) -> dict[str, Floats]:
+        task, trusted = self.task, self.trusted[train]
+        train = train[trusted] if trusted.any() else train
+        times = None if task.plan.time is None else task.plan.time[train]
+        training = baselines.Training(task.X[train], task.y[train], task.weight[train], times)
+        hurry = time.perf_counter() + 0.3 + 2e-5 * len(train) > deadline
+        return baselines.paths(
+            training, new, {} if hurry else baselines.learners(self.settings.spectra)
+        )
+
+    def unseen(self, part: Task, split: Split, machine: Machine, deadline: float) -> Unseen:
+        new = self.task.X[split[1]]
+        rivals = self.rivals(split[0], new, deadline)
+        sample = screened(sample_of(part.X, part.y, part.weight))
+        return tune(part, sample, self.settings, machine, deadline).regressor(new, 1), rivals
+
+    def search_all(
+        self, splits: list[Split], machine: Machine, deadline: float
+    ) -> tuple[Found, list[Unseen]]:
+        """The search on all rows, and the predictions of the same search without each test part."""
+
+        def whole(until: float) -> Found:
+            return tune(self.task, self.sample, self.settings, machine, until)
+
+        if not splits:
+            return whole(deadline), []
+        parts = [(self.part(split[0]), split) for split in splits]
+        if deadline < math.inf:
+
+            def until(share: float) -> float:
+                return time.perf_counter() + share * (deadline - time.perf_counter())
+
+            return whole(until(0.45)), [
+                self.unseen(*part, machine, until(1 / (len(parts) - k + 0.6)))
+                for k, part in enumerate(parts)
+            ]
+        # A search's share of memory must not depend on how many run at once, or its result would.
+        share = min(machine.memory, 80 * len(self.task.y) ** 2 + 2**26)
+        each = replace(machine, memory=share)
+        results: list[Any] = machine.workers.at_most(machine.memory // share).map(
+            lambda part: self.unseen(*part, each, deadline) if part else whole(deadline),
+            [None, *parts],
+        )
+        return results[0], results[1:]
 
 
-def _predict_unseen(
-    job: tuple[Task, Split], settings: Settings, machine: Machine, deadline: float
-) -> Unseen:
-    task, (train, test) = job
-    rivals = _rivals(task, train, task.X[test], deadline)
-    return tune(_part(task, train), settings, machine, deadline).regressor(task.X[test], 1), rivals
+def _past(series: Series, y: Floats, known: Bools, rows: Ints, fold: Ints) -> Past:
+    cycle = series.cycle(y, known)
+    season = None if cycle is None else series.earlier(y, known, cycle)[rows]
+    tested = Series(series.time[rows], series.groups[rows] * (fold.max() + 1) + fold)
+    return Past(tested, series.earlier(y, known)[rows], cycle, season)
 
 
-def _search_all(
-    task: Task, splits: list[Split], settings: Settings, machine: Machine, deadline: float
-) -> tuple[Found, list[Unseen]]:
-    """The search on all rows, and the predictions of the same search without each test part."""
-    if not splits:
-        return tune(task, settings, machine, deadline), []
-    jobs = [(task, split) for split in splits]
-    if deadline < math.inf:
-
-        def until(share: float) -> float:
-            return time.perf_counter() + share * (deadline - time.perf_counter())
-
-        found = tune(task, settings, machine, until(0.45))
-        return found, [
-            _predict_unseen(job, settings, machine, until(1 / (len(jobs) - k + 0.6)))
-            for k, job in enumerate(jobs)
-        ]
-    # A search's share of memory must not depend on how many run at once, or its result would.
-    share = min(machine.memory, 80 * len(task.y) ** 2 + 2**26)
-    each = replace(machine, memory=share)
-    results: list[Any] = machine.workers.at_most(machine.memory // share).map(
-        lambda job: (
-            _predict_unseen(job, settings, each, deadline) if job else tune(task, settings, machine)
-        ),
-        [None, *jobs],
+def _on_outer_folds(job: _Job, held: HeldOut, unseen: list[Unseen], clusters: Ints) -> Assessment:
+    task, plan, rows, each = job.task, job.task.plan, held.rows, [paths for _, paths in unseen]
+    paths = {
+        name: np.vstack([one[name] for one in each])
+        for name in each[0]
+        if all(name in one for one in each)
+    }
+    past = None
+    if plan.time is not None:
+        groups = np.zeros(len(task.y), np.intp) if plan.groups is None else plan.groups
+        past = _past(Series(plan.time, groups), task.y, job.trusted, rows, held.fold)
+    method = (
+        "one held-out part" if len(each) == 1 else f"nested cross-validation, {len(each)} folds"
     )
-    return results[0], results[1:]
+    y, weight = task.y[rows], task.weight[rows]
+    return assess(Tested(method, rows, y, weight, clusters[rows], held.predicted, paths, past))
 
 
-def _rivals(task: Task, train: Ints, new: Matrix, deadline: float) -> dict[str, Floats]:
-    times = None if task.time is None else task.time[train]
-    hurry = time.perf_counter() + 0.3 + 2e-5 * len(train) > deadline
-    return baselines(task.X[train], task.y[train], task.weight[train], new, times, hurry)
-
-
-def _clusters(task: Task, sample: Sample, rows: Ints) -> Ints:
-    if task.time is None:
-        return units(sample, task.groups)[rows]
-    ranks = np.argsort(np.argsort(task.time[rows], kind="stable"))
-    return np.asarray(ranks * 15 // len(rows))  # neighbours in time err together
-
-
-def _uncertainty(
-    task: Task, sample: Sample, regressor: Regressor, held: HeldOut, seed: int
-) -> Uncertainty:
-    # Each distinct row counts once, and a large table is represented by a sample.
-    most = max(200, min(_KNOWN_ROWS, _KNOWN_CELLS // task.X.shape[1]))
-    rank = np.random.default_rng(seed).permutation(len(sample))
-    places, first = np.unique(sample.place[held.rows], return_index=True)
-    picked = np.argsort(rank[places])[:most]
-    if task.time is not None:
-        picked = picked[np.argsort(task.time[held.rows[first[picked]]], kind="stable")]
-    untested = np.setdiff1d(np.arange(len(sample)), places)
-    known = np.concatenate(
-        [places[picked], untested[np.argsort(rank[untested])][: most - len(picked)]]
+def _on_table(
+    job: _Job, tuned: Tuned, test: TestTable, threads: int, deadline: float
+) -> Assessment:
+    task, rows = job.task, np.flatnonzero(~np.isnan(test.y))
+    if len(rows) == 0:
+        raise InputError(f"the test table has no value of {task.name!r}")
+    X, y, clusters, past = test.X[rows], test.y[rows], np.arange(len(rows)), None
+    if (earlier := task.plan.time) is not None:
+        # Without times of their own, its rows are taken to follow the training rows.
+        later = earlier.max() + 1 + clusters if test.time is None else test.time[rows]
+        both = Series(np.concatenate([earlier, later]), np.zeros(len(earlier) + len(y), np.intp))
+        known = np.concatenate([job.trusted, np.ones(len(y), bool)])
+        past = _past(both, np.concatenate([task.y, y]), known, len(earlier) + clusters, 0 * rows)
+        clusters = stretches(later)
+    paths = job.rivals(np.flatnonzero(task.weight), X, deadline)
+    predicted = tuned.regressor(X, threads)
+    found = assess(
+        Tested("your test table", rows, y, np.ones(len(y)), clusters, predicted, paths, past)
     )
-    X, tested = sample.X[known], first[picked]
-    low, high = dense(sample.X.min(axis=0)).ravel(), dense(sample.X.max(axis=0)).ravel()
-    base = Uncertainty(
-        X,
-        task.y[held.rows[tested]],
-        held.predicted[tested],
-        held.fold[tested],
-        low,
-        high,
+    lower, upper = tuned.bounds(X, predicted, 0.9).T
+    return replace(found, coverage=float(np.mean((lower <= y) & (y <= upper))))
+
+
+def _domain(
+    job: _Job,
+    schema: Schema,
+    regressor: Regressor,
+    known: Ints,
+    support: Ints,
+    clusters: Ints,
+    share: float,
+) -> Domain:
+    task, X = job.task, job.task.X[known]
+    clock, units = domain.clock_columns(schema, task.plan.rule.time), clusters[known]
+    found = Domain(
+        *domain.column_limits(job.sample.X, X, units, schema.measures, clock),
+        far=math.inf,
+        # Support vectors add to the known rows only where those are a sample.
+        units=units if len(known) >= len(job.sample) else np.append(units, clusters[support]),
+        clock=clock,
+        as_sets=domain.holds_sets(X, regressor.expansion.kernel.name),
+        open_categories=domain.open_categories(schema, job.sample.X, clusters[job.sample.first]),
     )
-    labels = units(sample, task.groups)[sample.first[known]]
-    return calibrate(base, regressor.points(X), labels, regressor.target, held.widening)
+    return replace(found, far=domain.exceeded_by(Familiarity(found, regressor, X).usual, share))
 
 
-def _worst(y: Floats, held: HeldOut) -> list[dict[str, Any]]:
-    order = np.argsort(-np.abs(y[held.rows] - held.predicted), kind="stable")[:10]
+def _worst(y: Floats, held: HeldOut) -> list[WorstRow]:
+    order = np.argsort(-np.abs(y[held.rows] - held.predicted), kind="stable")
+    first = np.sort(np.unique(held.rows[order], return_index=True)[1])  # a row may be tested twice
     return [
-        {
-            "row": int(held.rows[i]),
-            "measured": float(y[held.rows[i]]),
-            "predicted": float(held.predicted[i]),
-        }
-        for i in order
+        WorstRow(int(held.rows[i]), float(y[held.rows[i]]), float(held.predicted[i]), [])
+        for i in order[first[:_WORST_ROWS]]
     ]
 
 
 def fit_target(
-    task: Task, test: Test, settings: Settings, machine: Machine, deadline: float
+    task: Task,
+    schema: Schema,
+    test: TestTable | None,
+    settings: Settings,
+    machine: Machine,
+    deadline: float,
+    targets: int,
 ) -> Tuned:
-    sample = sample_of(task.X, task.y, task.weight)
-    splits = _outer_splits(task, sample, test, settings.seed) if test.table is None else []
-    found, unseen = _search_all(task, splits, settings, machine, deadline)
-    held, figures, threads = found.held_out, None, machine.workers.count
+    """Rows in the result are numbered from 0. The model has so many `targets` in all."""
+    sample, plan = screened(sample_of(task.X, task.y, task.weight)), task.plan
+    job, splits = _Job(task, sample, settings), plan.outer(sample) if test is None else []
+    found, unseen = job.search_all(splits, machine, deadline)
+    held, assessment, clusters = found.held_out, None, plan.clusters(sample)
     if splits:
         rows = np.concatenate([rows for _, rows in splits])
         fold = np.repeat(np.arange(len(splits)), [len(rows) for _, rows in splits])
-        predictions, each = zip(*unseen, strict=True)
-        held = HeldOut(rows, np.concatenate(predictions), fold, 1.0)
-        rivals = {
-            name: np.concatenate([one[name] for one in each])
-            for name in each[0]
-            if all(name in one for one in each)
-        }
-        y = np.clip(task.y[rows], *sane_range(sample.y))
-        figures = assessment(
-            y, held.predicted, rivals, task.weight[rows], _clusters(task, sample, rows)
-        )
-        figures["test_method"] = (
-            "one held-out part"
-            if len(splits) == 1
-            else f"nested cross-validation, {len(splits)} folds"
-        )
-    uncertainty = _uncertainty(task, sample, found.regressor, held, settings.seed)
-    facts = found.facts | {"worst": _worst(task.y, held), "outer_errors": bool(splits)}
-    tuned = Tuned(
-        task.name,
-        found.regressor,
-        found.support,
-        found.relevance,
-        found.results,
-        found.best_index,
-        uncertainty,
-        facts,
+        held = HeldOut(rows, np.concatenate([predicted for predicted, _ in unseen]), fold, 1.0)
+        assessment = _on_outer_folds(job, held, unseen, clusters)
+    known = known_rows(task, sample, held, plan.units(sample))
+    data = DataInfo(
+        target_mean=float(task.y[task.weight > 0].mean()),
+        set_aside=np.flatnonzero(sample.set_aside).tolist(),
+        worst=_worst(task.y, held),
+        outer_errors=bool(splits),
     )
-    if test.table is not None:
-        X, y = test.table
-        X, y = X[np.flatnonzero(~np.isnan(y))], y[~np.isnan(y)]
-        if len(y) == 0:
-            raise InputError(f"the test table has no value of {task.name!r}")
-        rivals = _rivals(task, np.flatnonzero(task.weight), X, deadline)
-        predicted = found.regressor(X, threads)
-        figures = assessment(y, predicted, rivals, np.ones(len(y)), np.arange(len(y)))
-        lower, upper = tuned.bounds(X, predicted, 0.9)[0].T
-        figures |= {
-            "test_method": "your test table",
-            "test_coverage": float(np.mean((lower <= y) & (y <= upper))),
-        }
-    return replace(tuned, facts=facts | {"assessment": figures})
+    # A row is unfamiliar if it is so to any target, so they share the allowance.
+    share = domain.FAR_SHARE / math.sqrt(targets)
+    tuned = Tuned(
+        name=task.name,
+        regressor=found.regressor,
+        support=found.support,
+        relevance=found.relevance,
+        results=found.results,
+        best_index=found.best_index,
+        known=task.X[known.rows],
+        calibration=calibrate(task, sample, found.regressor, held, known, clusters),
+        domain=_domain(job, schema, found.regressor, known.rows, found.support, clusters, share),
+        split=plan.rule_for(sample),
+        search=found.info,
+        data=data,
+        assessment=assessment,
+    )
+    if test is None:
+        return tuned
+    return replace(tuned, assessment=_on_table(job, tuned, test, machine.workers.count, deadline))

@@ -10,6 +10,7 @@ import typer
 
 from svrtune.cli import options as o
 from svrtune.cli.terminal import announcing_compilation, say, say_json
+from svrtune.errors import InputError
 
 
 def fit(
@@ -86,9 +87,11 @@ def fit(
     from svrtune import summary
     from svrtune.cli.training import read_options, read_training
     from svrtune.estimators.svrcv import SVRCV
-    from svrtune.io.archive import write_model
     from svrtune.io.files import check_output
+    from svrtune.io.model_file.archive import write_model
 
+    if test is not None and not assess:
+        raise InputError("--test and --no-assess contradict each other")
     for path, other in ((output, report), (report, output)):
         if path is not None:
             check_output(path, file, test, other)

@@ -35,8 +35,8 @@ def predict(
     from svrtune.backends.cuda import open_device
     from svrtune.cli.predicting import Predictions
     from svrtune.cli.training import read_options
-    from svrtune.io.archive import read_model
     from svrtune.io.files import check_output
+    from svrtune.io.model_file.archive import read_model
     from svrtune.io.reading import read_chunks
     from svrtune.io.writing import write_table
     from svrtune.resources import memory_bytes

@@ -1,9 +1,9 @@
 """The columns that `predict` adds to each part of a table, and its count of what it met."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
 from svrtune.cli.training import remark_on
@@ -40,17 +40,15 @@ class Predictions:
         schema = self.model.schema
         X = schema.encode(schema.columns_in(table), self.remarks)
         added: dict[str, Cells] = {}
-        far = np.zeros(len(table), bool)
         for tuned in self.model.targets:
             suffix = f"_{tuned.name}" if len(self.model.targets) > 1 else ""
             predicted = tuned.regressor(X, self.n_jobs, self.device)
-            bounds, remote = tuned.bounds(X, predicted, self.coverage)
+            bounds = tuned.bounds(X, predicted, self.coverage)
             for name, values in zip(
                 ("prediction", "lower", "upper"), (predicted, *bounds.T), strict=True
             ):
                 added[name + suffix] = pa.array(values)
-            far |= remote
-        reasons = self.model.reasons(X, far, self.remarks)
+        reasons = self.model.reasons(X, self.remarks)
         added["outside"] = pa.array([reason or None for reason in reasons], pa.string())
         self.outside += len(table) - added["outside"].null_count
         names, columns = _own_columns(table, len(schema.names))
@@ -67,8 +65,9 @@ class Predictions:
     def summary(self, output: Path | None) -> Iterator[str]:
         yield f"Predicted {count(self.rows, 'row')}" + (f" into {output}." if output else ".")
         yield f"Outside what the model was fitted on: {count(self.outside, 'row')}."
-        if self.model.targets[0].facts["time"] is not None:
-            yield from map(intervals, self.model.targets)
+        for tuned in self.model.targets:
+            if tuned.split.ordered or tuned.calibration.reach(self.coverage) == math.inf:
+                yield intervals(tuned, self.coverage)
         for what, counts in (
             ("Gaps filled", self.remarks.gaps),
             ("Rows with a new category", self.remarks.new_labels),

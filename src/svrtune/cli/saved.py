@@ -13,7 +13,7 @@ from svrtune.errors import InputError, listing
 def show(model_file: o.ModelFile, as_json: o.Json = False) -> None:
     """Describe a saved model: columns, choices, parameters, errors and versions."""
     from svrtune import summary
-    from svrtune.io.archive import read_model
+    from svrtune.io.model_file.archive import read_model
 
     model = read_model(model_file)
     readings = summary.column_readings(model.schema)
@@ -37,9 +37,9 @@ def export(
     ] = None,
 ) -> None:
     """Write a saved model in a form that runs without svrtune."""
-    from svrtune.io.archive import read_model
     from svrtune.io.files import check_output
     from svrtune.io.libsvm import check_fits, range_file, write_libsvm
+    from svrtune.io.model_file.archive import read_model
 
     if onnx is None and libsvm is None:
         raise InputError("say where to export with --onnx FILE or --libsvm FILE")

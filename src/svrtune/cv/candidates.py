@@ -12,7 +12,7 @@ from svrtune.cv.folds import Fold
 from svrtune.cv.sample import Sample
 from svrtune.cv.scoring import Score
 from svrtune.features.geometry import Geometry, geometry
-from svrtune.features.robust import moments
+from svrtune.features.robust import plain_moments
 from svrtune.features.scaling import Presentation, TargetScale
 from svrtune.gram import Points, centre_for
 from svrtune.kernels import Kernel
@@ -67,10 +67,10 @@ def view_of(
     most: int | None,
 ) -> View:
     """`most` limits the support vectors."""
-    snap = target != TargetScale()  # unscaled data is used exactly as given
+    snap = not target.is_identity  # unscaled data is used exactly as given
     points, centre = _points(None, presentation, snap, kernel, sample.X)
     t = snapped(target(sample.y)) if snap else target(sample.y)
-    offset, spread = moments(t, sample.weight)
+    offset, spread = plain_moments(t, sample.weight)
     train, test = [fold.train for fold in folds], [fold.test for fold in folds]
     recipe = partial(_points, sample.first, presentation, snap, kernel)
     data = Data(points, t - offset, spread, train, test, choose_landmarks(points, most), recipe)

@@ -1,7 +1,7 @@
 """Which rows train and which test. A fold gives its held-out rows a weight of zero."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +12,9 @@ from svrtune.errors import InputError
 
 Split = tuple[Ints, Ints]  # training and test rows of the user's table
 
-_LEAST_INPUTS = 20
-_MOST_REPLICATES = 10
+_LEAST_INPUTS = 20  # with fewer different rows of X, new rows will repeat them
+_MOST_REPLICATES = 10  # and so they will if each occurs more often than this
+_RECURRING = 1.5  # different targets for each row of X; mere copies have 1
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ def folds_of(sample: Sample, splits: Iterable[Split]) -> list[Fold]:
     folds = []
     for split in splits:
         train, test = (rows[sample.place[rows] >= 0] for rows in split)
+        train = train[sample.weight[sample.place[train]] > 0]
         if len(train) and len(test):
             weights = [
                 snapped(totals(sample.place[rows], sample.row_weight[rows], len(sample)))
@@ -38,6 +40,15 @@ def folds_of(sample: Sample, splits: Iterable[Split]) -> list[Fold]:
     if not folds:
         raise InputError("cv gave no split with rows of positive weight on both sides")
     return folds
+
+
+def places_of(sample: Sample, folds: Sequence[Fold]) -> list[Ints]:
+    """Where each fold's `rows` stand among the predictions of all folds, one after another."""
+    starts = np.cumsum([0] + [len(fold.test) for fold in folds[:-1]])
+    return [
+        start + np.searchsorted(fold.test, sample.place[fold.rows])
+        for start, fold in zip(starts, folds, strict=True)
+    ]
 
 
 def _in_order_of_appearance(labels: Ints) -> Ints:
@@ -60,7 +71,7 @@ def units(sample: Sample, groups: Ints | None = None) -> Ints:
     """For each of the user's rows, a label shared by the rows that must stay together, or -1."""
     used = np.flatnonzero(sample.place >= 0)
     used = used[np.argsort(sample.place[used], kind="stable")]
-    labels = sample.place[used]
+    labels, inputs = sample.place[used], sample.inputs.max() + 1
     if groups is not None:
         count = len(np.unique(groups[used]))
         if count < 2:
@@ -68,9 +79,12 @@ def units(sample: Sample, groups: Ints | None = None) -> Ints:
         joined = _joined(groups[used], labels)
         # In coarse data, equal rows occur in many groups by chance and would fuse them all.
         labels = joined if len(np.unique(joined)) >= max(2, count / 2) else groups[used]
-    elif max(_LEAST_INPUTS, len(sample) / _MOST_REPLICATES) <= sample.inputs.max() + 1:
-        # Replicates stay together too, unless X has so few values that new rows will repeat it.
-        labels = sample.inputs[labels]
+    elif len(used) > _MOST_REPLICATES * inputs and len(sample) > _RECURRING * inputs:
+        # X has few values, and each recurs with other targets. So equal rows are equal by
+        # chance, new rows will be too, and holding them out together would overstate the error.
+        labels = np.arange(len(used))
+    elif inputs >= _LEAST_INPUTS:
+        labels = sample.inputs[labels]  # replicates stay together too
     result = np.full(len(sample.place), -1)
     result[used] = _in_order_of_appearance(labels)
     return result

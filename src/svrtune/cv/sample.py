@@ -1,7 +1,7 @@
 """The rows that a search works on: each distinct row once, in an order taken from its values.
 
-Repeats become weights. So a whole-number weight means exactly as many copies, and the order of
-the user's rows changes nothing.
+Repeats become weights. So a whole-number weight counts as that many copies, and the order of the
+user's rows changes nothing. Weights are relative: C is the bound on a row of average weight.
 """
 
 import math
@@ -9,14 +9,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svrtune.arrays import Array, Floats, Ints, Matrix, dense, is_sparse, snapped, totals
+from svrtune.arrays import Array, Bools, Floats, Ints, Matrix, dense, is_sparse, snapped, totals
 
 
 @dataclass(frozen=True)
 class Sample:
     X: Matrix
-    y: Floats
-    weight: Floats  # summed over repeats, with mean 1
+    y: Floats  # what is trained on
+    measured: Floats  # the same, except in rows that are set aside
+    weight: Floats  # summed over repeats, with mean 1; zero in rows that are set aside
     inputs: Ints  # equal for rows with equal X
     first: Ints  # the user's row that stands for each row here
     place: Ints  # for each of the user's rows, its row here, or -1 if it has no weight
@@ -25,6 +26,23 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def set_aside(self) -> Bools:
+        """Which of the user's rows are tested, but never trained on."""
+        return np.asarray((self.place >= 0) & (self.weight[self.place] == 0))
+
+    def part(self, kept: Bools) -> "Sample":
+        """Some of these rows. Weights keep their unit, so that C keeps its meaning."""
+        rows = np.flatnonzero(kept)
+        place = np.where((self.place >= 0) & kept[self.place], (kept.cumsum() - 1)[self.place], -1)
+        inputs = np.unique(self.inputs[rows], return_inverse=True)[1]
+        by_row = (values[rows] for values in (self.X, self.y, self.measured, self.weight))
+        X, y, measured, weight = by_row
+        row_weight = self.row_weight * (place >= 0)
+        return Sample(
+            X, y, measured, weight, inputs, self.first[rows], place, row_weight, self.unit
+        )
 
     def penalty(self, C: float) -> float:
         """The bound on a row of weight 1 here. C is that on one of the user's average rows."""
@@ -78,4 +96,4 @@ def sample_of(X: Matrix, y: Floats, weight: Floats) -> Sample:
     row_weight /= unit
     summed = snapped(totals(place[used], row_weight[used]))
     inputs = np.unique(hashes[first], return_inverse=True)[1]
-    return Sample(X[first], y[first], summed, inputs, first, place, row_weight, unit)
+    return Sample(X[first], y[first], y[first], summed, inputs, first, place, row_weight, unit)

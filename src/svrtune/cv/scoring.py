@@ -11,9 +11,8 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer
 
 from svrtune.arrays import Floats, Ints, Matrix
-from svrtune.cv.folds import Fold
+from svrtune.cv.folds import Fold, places_of
 from svrtune.cv.sample import Sample
-from svrtune.features.robust import sane_range
 
 Predictor = Callable[[Matrix], Floats]
 # For fold k: the model fitted without it, and its support rows.
@@ -46,17 +45,20 @@ class Score:
 
 
 class PooledError:
-    """The default: negative mean squared error over all held-out rows, typing errors capped."""
+    """The default: negative mean squared error over the held-out rows.
+
+    Rows that are set aside count only with `every_row`, as they do in whatever is reported.
+    """
 
     name = "neg_mean_squared_error"
     per_row = True
 
-    def __init__(self, sample: Sample, folds: Sequence[Fold]) -> None:
-        capped = np.clip(sample.y, *sane_range(sample.y))
-        rows = sample.place[sample.place >= 0]
-        self.capped = int((capped != sample.y)[rows].sum())
-        self._truth = np.concatenate([capped[fold.test] for fold in folds])
+    def __init__(self, sample: Sample, folds: Sequence[Fold], every_row: bool = False) -> None:
+        rows = np.concatenate([fold.test for fold in folds])
+        self._truth = (sample.measured if every_row else sample.y)[rows]
         self._weights = np.concatenate([fold.test_weight for fold in folds])
+        if not every_row:  # not quite zero, since a fold may hold nothing else
+            self._weights = np.where(sample.weight[rows] > 0, self._weights, 1e-30)
         self._starts = np.cumsum([0] + [len(fold.test) for fold in folds[:-1]])
         self._totals = np.add.reduceat(self._weights, self._starts)
 
@@ -110,7 +112,6 @@ class FoldAverage:
     """A named or custom score, averaged over folds; pooled where a fold is too small for it."""
 
     per_row = False
-    capped = 0
 
     def __init__(
         self,
@@ -122,19 +123,16 @@ class FoldAverage:
         self.name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "custom")
         self._scoring, self._sample, self._folds, self._source = scoring, sample, folds, source
         self._scorer = get_scorer(scoring)
-        starts = np.cumsum([0] + [len(fold.test) for fold in folds[:-1]])
-        self._places = [
-            start + np.searchsorted(fold.test, sample.place[fold.rows])
-            for start, fold in zip(starts, folds, strict=True)
-        ]
+        self._places = places_of(sample, folds)
         used = sample.row_weight[sample.row_weight > 0]
         self._weighted = bool(used.min() < used.max())
         self._pooled = scoring in _NEED_SPREAD and any(
-            np.ptp(sample.y[fold.test]) == 0 for fold in folds
+            np.ptp(sample.measured[fold.test]) == 0 for fold in folds
         )
 
     def _of_rows(self, rows: Ints, predicted: Floats, estimator: Any = None) -> float:
-        y, weight = self._sample.y[self._sample.place[rows]], self._sample.row_weight[rows]
+        y = self._sample.measured[self._sample.place[rows]]
+        weight = self._sample.row_weight[rows]
         if isinstance(self._scoring, str) and self._scoring in _QUICK:
             return _QUICK[self._scoring](y, predicted, weight)
         if not np.isfinite(predicted).all():

@@ -9,26 +9,29 @@ from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
-from sklearn.utils import _safe_indexing
 
-from svrtune.arrays import Matrix, dense
+from svrtune.arrays import Ints, Matrix, dense
 from svrtune.assess.grouping import looks_grouped
-from svrtune.assess.procedure import Test, fit_target
+from svrtune.assess.procedure import TestTable, fit_target
 from svrtune.backends.chain import Backend
 from svrtune.backends.cuda import open_device
 from svrtune.backends.threads import ThreadBackend
 from svrtune.cv.scoring import Source
 from svrtune.errors import InputError
-from svrtune.estimators import inputs, options
-from svrtune.estimators.inputs import Encoder, Inputs
-from svrtune.estimators.splitting import order_of
-from svrtune.io.archive import current_versions
+from svrtune.estimators import checks, inputs, options
+from svrtune.estimators.inputs import Encoder, Inputs, take_rows
+from svrtune.estimators.labels import as_table
+from svrtune.estimators.splitting import filled_times, split_plan
+from svrtune.io.model_file.archive import current_versions
 from svrtune.model import Model, Tuned
 from svrtune.progress import progress
+from svrtune.records import SplitRule
 from svrtune.resources import memory_bytes, thread_count, working
 from svrtune.search.task import Machine, Task
+from svrtune.table.learn import IDENTIFYING
+from svrtune.table.table import Table
 
-_SHOWN_COLUMNS = 6
+_SHOWN_IDS, _SHOWN_COLUMNS = 2, 6
 _CLUSTER_THREADS = 12  # they mostly wait, each keeping one outer fold or target going
 
 
@@ -40,29 +43,57 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, str | int | float) else None
 
 
-def _worst_rows(tuned: Tuned, given: Inputs) -> list[dict[str, Any]]:
-    """The rows as the user knows them: by their number in the file, with their first cells."""
-    worst, table, schema = tuned.facts["worst"], given.table, given.schema
-    rows, places = np.array([entry["row"] for entry in worst]), schema.used[:_SHOWN_COLUMNS]
-    if table is None or table.columns is None:
-        columns = [
-            [f"{v:.6g}" for v in column] for column in dense(given.X[rows][:, : len(places)]).T
-        ]
+def _cells(given: Inputs, X: Any, rows: Ints) -> list[list[tuple[str, str]]]:
+    """The first cells of these rows, as the user gave them, starting with those that name a row."""
+    schema = given.schema
+    ids = [place for place, reason in schema.left_out if reason in IDENTIFYING]
+    places = [*ids[:_SHOWN_IDS], *schema.used[:_SHOWN_COLUMNS]]
+    if given.table is None:
+        values = dense(checks.matrix(take_rows(X, rows), allow_nan=True)[:, places])
+        columns = [["" if math.isnan(v) else f"{v:.10g}" for v in column] for column in values.T]
     else:
-        part = table.select(places).take(rows)
-        columns = [
-            [(text or "")[:40] for text in part.column(j).text.to_pylist()]
-            for j in range(len(places))
-        ]
+        part = given.table.take(rows)
+        columns = [[(text or "")[:40] for text in part.column(j).text.to_pylist()] for j in places]
     names = [str(schema.names[place]) for place in places]
-    return [
-        entry
-        | {
-            "row": table.row_number(entry["row"]) if table else entry["row"],
-            "cells": [list(pair) for pair in zip(names, cells, strict=False)],
-        }
-        for entry, *cells in zip(worst, *columns, strict=True)
+    return [list(zip(names, cells, strict=True)) for cells in zip(*columns, strict=True)]
+
+
+def _numbered(rows: list[int], table: Table | None) -> list[int]:
+    return sorted(rows if table is None else map(table.row_number, rows))
+
+
+def _as_the_user_knows_it(tuned: Tuned, given: Inputs, X: Any, tested: Table | None) -> Tuned:
+    """With rows numbered as in the file. `tested` is the table that the error was found on."""
+    data, assessment = tuned.data, tuned.assessment
+    cells = _cells(given, X, np.array([worst.row for worst in data.worst]))
+    worst = [
+        replace(row, row=_numbered([row.row], given.table)[0], cells=some)
+        for row, some in zip(data.worst, cells, strict=True)
     ]
+    data = replace(data, worst=worst, set_aside=_numbered(data.set_aside, given.table))
+    if assessment is not None:
+        assessment = replace(assessment, dominant_rows=_numbered(assessment.dominant_rows, tested))
+    return replace(tuned, data=data, assessment=assessment)
+
+
+def _test_tables(
+    p: Any, test: Any, given: Inputs, encode: Encoder, time: str | None
+) -> tuple[list[TestTable | None], Table | None]:
+    """For each target, and the table that their rows came from."""
+    if test is None:
+        return [None] * len(given.names), given.table
+    X, table = encode(test[0]), as_table(test[0], encode.conventions)
+    Y = inputs.targets_of(test[1], X.shape[0], p, given.marks)[0]
+    if Y.shape[1] != len(given.names):
+        raise InputError(f"the test table must have {len(given.names)} targets, as y has")
+    times = None
+    if table is not None and time is not None and table.matching(time):
+        orders = [
+            c.day_first for c in given.schema.calendars if given.schema.names[c.place] == time
+        ]
+        column = table.select(table.matching(time)[:1])
+        times = filled_times(column, next(iter(orders), None))
+    return [TestTable(X, values, times) for values in Y.T], table
 
 
 @contextlib.contextmanager
@@ -96,44 +127,27 @@ def fit_model(
         options.settings_of(p),
         memory_bytes(p.memory_limit),
     )
-    given, conventions = inputs.prepare(p, X, y, sample_weight), inputs.conventions_of(p)
-    rows, encode = len(given.weight), Encoder(given.schema, conventions)
-    own_splits = options.has_own_splits(p.cv)
-    order = order_of(given, groups, time, conventions, find_time=not own_splits)
-    if own_splits and order.time is not None:
-        raise InputError("give either time or a splitter as cv, since each decides the folds")
-    splits = options.splits_of(p.cv, X, y, order.groups, rows)
-    tests = [options.outer_test(p.outer_cv, X, y, order.groups, rows)] * len(given.names)
-    if test is not None:
-        X_test = encode(test[0])
-        Y_test = inputs.targets_of(test[1], X_test.shape[0], p, given.marks)[0]
-        if Y_test.shape[1] != len(given.names):
-            raise InputError(f"the test table must have {len(given.names)} targets, as y has")
-        tests = [Test(table=(X_test, values)) for values in Y_test.T]
-    ungoverned = order.groups is None and order.time is None and not own_splits
-    shared = {
-        "groups": order.group_names,
-        "time": order.time_name,
-        "automatic_time": order.automatic,
-        "own_splits": own_splits,
-        "looks_grouped": looks_grouped(given.X, given.schema, given.table) if ungoverned else [],
-    }
-    source = Source(lambda rows: _safe_indexing(X, rows), encode)
+    given, conventions = inputs.prepare(p, X, y, sample_weight, groups), inputs.conventions_of(p)
+    plan = split_plan(given, X, y, time, conventions, p.cv, p.outer_cv, settings.seed)
+    encode, count = Encoder(given.schema, conventions), len(given.names)
+    tests, tested = _test_tables(p, test, given, encode, plan.rule.time)
+    grouped = looks_grouped(given.X, given.schema, given.table) if plan.rule == SplitRule() else []
+    source = Source(functools.partial(take_rows, X), encode)
 
     def fit_one(k: int) -> Tuned:
-        name, values, weight = given.names[k], given.Y[:, k], given.weight_for(k)
+        values = given.Y[:, k]
         task = Task(
-            name, given.X, np.nan_to_num(values), weight, source, order.groups, splits, order.time
+            given.names[k], given.X, np.nan_to_num(values), given.weight_for(k), source, plan
         )
-        deadline = started + (settings.time_limit or math.inf) * (k + 1) / len(given.names)
-        tuned = fit_target(task, tests[k], settings, machine, deadline)
-        facts = {
-            "rows_without_target": int(np.isnan(values).sum()),
-            "target_mean": float(values[weight > 0].mean()),
-            "giveaways": given.giveaways(k),
-            "worst": _worst_rows(tuned, given),
-        }
-        return replace(tuned, facts=tuned.facts | shared | facts)
+        deadline = started + (settings.time_limit or math.inf) * (k + 1) / count
+        tuned = fit_target(task, given.schema, tests[k], settings, machine, deadline, count)
+        data = replace(
+            tuned.data,
+            rows_without_target=int(np.isnan(values).sum()),
+            giveaways=given.giveaways(k),
+            looks_grouped=grouped,
+        )
+        return _as_the_user_knows_it(replace(tuned, data=data), given, X, tested)
 
     with _machine(p, given.X, memory) as machine:
         together = len(given.names) if p.client is not None and settings.time_limit is None else 1

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from svrtune.arrays import Floats, Matrix, compact, is_sparse
+from svrtune.arrays import Bools, Floats, Ints, Matrix, compact, is_sparse
 from svrtune.errors import InputError
 from svrtune.estimators import checks
+from svrtune.estimators.labels import as_table, group_codes, places_in, table_of_labels
 from svrtune.table.giveaways import giveaways
 from svrtune.table.learn import learn_schema
 from svrtune.table.schema import Remarks, Schema, schema_of_matrix
-from svrtune.table.table import Conventions, Table, table_of_frame
+from svrtune.table.table import Conventions, Table
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,13 @@ class Inputs:
     marks: list[str | None]  # the decimal mark of each target that came as text
     weight: Floats
     table: Table | None
+    groups: Ints | None
+    group_names: list[str]
+
+    @cached_property
+    def used(self) -> Bools:
+        """The rows with a weight and some target."""
+        return np.asarray((self.weight > 0) & ~np.isnan(self.Y).all(axis=1))
 
     def weight_for(self, k: int) -> Floats:
         return np.where(np.isnan(self.Y[:, k]), 0, self.weight)
@@ -44,17 +53,13 @@ def conventions_of(estimator: Any) -> Conventions:
     )
 
 
-def as_table(X: Any, conventions: Conventions, source: str = "X") -> Table | None:
-    if isinstance(X, Table):
-        return X
-    if hasattr(X, "to_frame") and source != "X":
-        name = source if X.name in (None, "") else X.name
-        X = X.to_frame(name)
-    if not hasattr(X, "columns"):
-        return None
-    if 0 in X.shape:
-        raise InputError(f"{source} has no rows or no columns: its shape is {X.shape}")
-    return table_of_frame(X, conventions, source)
+def take_rows(values: Any, rows: Ints) -> Any:
+    """Some rows of X or y, in the form that the user gave."""
+    if isinstance(values, Table) or hasattr(values, "iloc"):
+        return values.take(rows)
+    if is_sparse(values):
+        return values.tocsr()[rows]
+    return values[rows] if hasattr(values, "to_arrow") else np.asarray(values)[rows]
 
 
 def targets_of(
@@ -87,7 +92,7 @@ def _chosen(features: Any, table: Table | None, width: int) -> list[int] | None:
     return sorted(set(map(int, wanted)))
 
 
-def prepare(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Inputs:
+def prepare(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Inputs:
     table = as_table(X, conventions_of(estimator))
     matrix: Matrix = compact(checks.matrix(X, allow_nan=True)) if table is None else None
     rows, width = matrix.shape if table is None else (len(table), len(table.names))
@@ -99,18 +104,24 @@ def prepare(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Inputs:
             found = "1 sample" if count else "none, as every value is a gap (NaN)"
             raise InputError(f"SVRCV needs at least 2 rows with a value of {name!r}; got {found}")
     used, chosen = np.flatnonzero(usable.any(axis=1)), _chosen(estimator.features, table, width)
+    codes, group_names, group_places = None, [], []
+    if groups is not None:
+        labels = table_of_labels(groups, "groups", table, rows, conventions_of(estimator))
+        codes, group_names = group_codes(labels), list(dict.fromkeys(map(str, labels.names)))
+        group_places = [] if table is None else places_in(table, labels)
     if table is None:
         places = np.arange(width) if chosen is None else np.array(chosen, np.intp)
         matrix = matrix if chosen is None else matrix[:, places]
         known = matrix if len(used) == rows else matrix[used]
         schema = schema_of_matrix(known, [str(j + 1) for j in range(width)], False, places)
-        return Inputs(schema, schema.from_matrix(matrix), Y, names, flat, marks, weight, None)
+        encoded = schema.from_matrix(matrix)
+        return Inputs(schema, encoded, Y, names, flat, marks, weight, None, codes, group_names)
     part = table if len(used) == rows else table.take(used)
-    schema = learn_schema(part, chosen, used)
+    schema = learn_schema(part, chosen, used, group_places)
     encoded = compact(schema.encode(part.select(schema.used)))
     if len(used) < rows:  # rows keep their numbers; those without a target hold any row's values
         encoded = encoded[np.minimum(np.searchsorted(used, np.arange(rows)), len(used) - 1)]
-    return Inputs(schema, encoded, Y, names, flat, marks, weight, table)
+    return Inputs(schema, encoded, Y, names, flat, marks, weight, table, codes, group_names)
 
 
 class Encoder:

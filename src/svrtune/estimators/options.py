@@ -1,4 +1,4 @@
-"""From SVRCV's parameters to checked settings and splits."""
+"""From SVRCV's parameters to checked settings."""
 
 import numbers
 from typing import Any
@@ -7,8 +7,6 @@ import numpy as np
 from sklearn.metrics import get_scorer_names
 from sklearn.utils import check_random_state
 
-from svrtune.assess.procedure import Test
-from svrtune.cv.folds import Split
 from svrtune.errors import InputError
 from svrtune.estimators import checks
 from svrtune.kernels import NAMES
@@ -43,10 +41,6 @@ def _seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
-def has_own_splits(cv: Any) -> bool:
-    return not isinstance(cv, str) and (hasattr(cv, "split") or np.iterable(cv))
-
-
 def settings_of(p: Any) -> Settings:
     """`p` is an SVRCV."""
     grid_size = checks.whole("grid_size", p.grid_size, 2)
@@ -66,7 +60,6 @@ def settings_of(p: Any) -> Settings:
         grid_size=grid_size,
         levels=checks.whole("levels", p.levels, 1),
         scale=checks.flag("scale", p.scale),
-        folds=5 if p.cv is None or has_own_splits(p.cv) else checks.whole("cv", p.cv, 2),
         scoring=_scoring(p.scoring),
         tol=checks.number("tol", p.tol, 0, True),
         max_iter=checks.whole("max_iter", p.max_iter, -1),
@@ -77,24 +70,3 @@ def settings_of(p: Any) -> Settings:
         if p.time_limit is None
         else checks.number("time_limit", p.time_limit, 0, True),
     )
-
-
-def splits_of(cv: Any, X: Any, y: Any, groups: Any, rows: int) -> list[Split] | None:
-    """The user's own splits as row numbers, or None if `cv` is a number of folds."""
-    if not has_own_splits(cv):
-        return None
-    everything = np.arange(rows)
-    pairs = list(cv.split(X, y, groups) if hasattr(cv, "split") else cv)
-    try:
-        splits = [(everything[np.asarray(a)], everything[np.asarray(b)]) for a, b in pairs]
-    except (IndexError, TypeError, ValueError) as error:
-        raise InputError(f"cv must give (train, test) pairs of row numbers: {error}") from error
-    if not splits:
-        raise InputError("cv gave no splits; a generator can be used only once")
-    return splits
-
-
-def outer_test(outer_cv: Any, X: Any, y: Any, groups: Any, rows: int) -> Test:
-    if not has_own_splits(outer_cv):
-        return Test(None if outer_cv is None else checks.whole("outer_cv", outer_cv, 2))
-    return Test(splits=splits_of(outer_cv, X, y, groups, rows))

@@ -1,122 +1,165 @@
-"""The `groups` and `time` that govern every split."""
+"""From `groups`, `time`, `cv` and `outer_cv` to one split plan, or to an error if they disagree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from svrtune.arrays import Floats, Ints
+from svrtune.arrays import Bools, Floats, Ints
+from svrtune.cv.folds import Split
+from svrtune.cv.plan import SplitPlan, follows_time, keeps_apart
 from svrtune.errors import InputError, listing
-from svrtune.estimators.inputs import Inputs, as_table
+from svrtune.estimators import checks
+from svrtune.estimators.inputs import Inputs, take_rows
+from svrtune.estimators.labels import table_of_labels
+from svrtune.records import SplitRule
 from svrtune.table.learn import kind_of
 from svrtune.table.table import Conventions, Table
-from svrtune.table.text import label_of
 
 _LEAST_DATES = 10  # for a date column to be taken as the time without being asked
+_IN_ORDER = 0.98  # a few rows out of place do not stop it being a series
 
 
-@dataclass(frozen=True)
-class Order:
-    groups: Ints | None
-    time: Floats | None
-    group_names: list[str]
-    time_name: str | None
-    automatic: bool  # whether the time column was found, not given
-
-
-def _as_table(value: Any, name: str, given: Inputs, conventions: Conventions) -> Table:
-    """From column names, a Series or DataFrame, or an array."""
-    import pandas as pd
-
-    rows = len(given.weight)
-    names = [value] if isinstance(value, str) else value
-    if given.table is not None and isinstance(names, list | tuple) and len(names) != rows:
-        if isinstance(value, str) or all(
-            isinstance(n, str) and given.table.matching(n) for n in names
-        ):
-            return given.table.select(given.table.find(names))
-    elif isinstance(value, str):
-        raise InputError(f"{name}={value!r} names a column, but X has no names; pass its values")
-    table = as_table(value, conventions, name)
-    if table is None:
-        frame = pd.DataFrame(
-            value if isinstance(value, list) else np.asarray(value).reshape(np.shape(value) or -1)
-        )
-        table = as_table(frame.set_axis([name] * frame.shape[1], axis=1), conventions, name)
-    assert table is not None
-    if len(table) != rows:
-        raise InputError(
-            f"{name} must have one entry for each of the {rows} rows; got {len(table)}"
-        )
-    return table
-
-
-def _codes(table: Table, used: Any) -> Ints:
-    codes, missing = np.zeros(len(table), np.intp), used.copy()
-    for j in range(len(table.names)):
-        spellings, index = table.column(j).spellings()
-        labels, level = np.unique([label_of(s) for s in spellings.to_pylist()], return_inverse=True)
-        numbers = table.column(j).numbers
-        if (
-            not numbers.unreadable.any()
-            and np.nanmax(np.abs(numbers.readings["."]), initial=0) < 2**53
-        ):
-            level, index = (
-                np.unique(numbers.readings["."], return_inverse=True)[1],
-                np.arange(len(table)),
-            )  # 1.0 is 1
-            missing &= numbers.gaps
-        else:
-            missing &= labels[level][index] == ""
-        codes = np.unique(codes * len(table) + level[index], return_inverse=True)[1]
-    if missing.any():
-        raise table.error(0, missing, "is a gap, but every row needs a group")
-    return codes
-
-
-def _times(table: Table, used: Any) -> Floats:
+def _times(table: Table, day_first: bool | None = None) -> Floats:
     if len(table.names) != 1:
         raise InputError(f"time takes one column; got {listing(table.names)}")
-    values = table.days(0) if kind_of(table, 0) == "date" else table.numbers(0)
+    return table.days(0, day_first) if kind_of(table, 0) == "date" else table.numbers(0)
+
+
+def _complete_times(table: Table, used: Bools) -> Floats:
+    values = _times(table)
     if (missing := np.isnan(values) & used).any():
         raise table.error(0, missing, "is a gap, but every row needs a time")
-    return np.nan_to_num(values)
+    return np.where(np.isnan(values), values[used].min(), values)
 
 
-def _date_in_row_order(given: Inputs, used: Any) -> tuple[str, Floats] | None:
-    for calendar in given.schema.calendars if given.table is not None else ():
-        assert given.table is not None
-        days = (
-            given.table.take(np.flatnonzero(used)).days(calendar.place)
-            if not used.all()
-            else given.table.days(calendar.place)
-        )
+def filled_times(table: Table, day_first: bool | None) -> Floats | None:
+    """A gap takes a time between those of the rows around it. None if there is no time at all."""
+    values = _times(table, day_first)
+    known = np.flatnonzero(~np.isnan(values))
+    return np.interp(np.arange(len(values)), known, values[known]) if len(known) else None
+
+
+def _date_in_row_order(given: Inputs) -> tuple[str, Floats] | None:
+    if given.table is None or not given.schema.calendars:
+        return None
+    rows = np.flatnonzero(given.used)
+    table = given.table if given.used.all() else given.table.take(rows)
+    for calendar in given.schema.calendars:
+        days = table.days(calendar.place)
         known = np.flatnonzero(~np.isnan(days))
         steps = np.diff(days[known])
         ordered = max(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0))
-        # A few rows out of place do not stop it being a series.
-        if ordered >= max(_LEAST_DATES - 1, 0.98 * np.count_nonzero(steps)) and 2 * len(
-            known
-        ) > len(days):
-            places = np.flatnonzero(used)[known]
-            return str(given.schema.names[calendar.place]), np.interp(
-                np.arange(len(used)), places, days[known]
-            )
+        enough = max(_LEAST_DATES - 1, _IN_ORDER * np.count_nonzero(steps))
+        if ordered >= enough and 2 * len(known) > len(days):
+            filled = np.interp(np.arange(len(given.used)), rows[known], days[known])
+            return str(given.schema.names[calendar.place]), filled
     return None
 
 
-def order_of(
-    given: Inputs, groups: Any, time: Any, conventions: Conventions, find_time: bool
-) -> Order:
-    """`time=False` turns off the search for a date column."""
-    used = (given.weight > 0) & ~np.isnan(given.Y).all(axis=1)
-    codes, group_names, times, time_name = None, [], None, None
-    if groups is not None:
-        table = _as_table(groups, "groups", given, conventions)
-        codes, group_names = _codes(table, used), list(dict.fromkeys(map(str, table.names)))
+def _are_splits(cv: Any) -> bool:
+    return not isinstance(cv, str) and (hasattr(cv, "split") or np.iterable(cv))
+
+
+@dataclass(frozen=True)
+class _Splitting:
+    """What a scikit-learn splitter is entitled to see."""
+
+    X: Any
+    y: Any
+    groups: Ints | None
+    rows: Ints
+
+    def splits(self, name: str, cv: Any) -> list[Split] | None:
+        """The user's own splits as row numbers, or None if `cv` is a number of folds."""
+        if not _are_splits(cv):
+            return None
+        pairs = list(cv.split(self.X, self.y, self.groups) if hasattr(cv, "split") else cv)
+        try:
+            splits = [(self.rows[np.asarray(a)], self.rows[np.asarray(b)]) for a, b in pairs]
+        except (IndexError, TypeError, ValueError) as error:
+            raise InputError(
+                f"{name} must give (train, test) pairs of row numbers: {error}"
+            ) from error
+        if not splits:
+            raise InputError(f"{name} gave no splits; a generator can be used only once")
+        return splits
+
+    def again(self, cv: Any, rows: Ints) -> list[Split] | None:
+        if not hasattr(cv, "split"):
+            return None
+        groups = None if self.groups is None else self.groups[rows]
+        part = _Splitting(take_rows(self.X, rows), take_rows(self.y, rows), groups, rows)
+        try:
+            return part.splits("cv", cv)
+        except ValueError:  # too few rows or groups for it, or its splits are of the whole table
+            return None
+
+
+def _check(plan: SplitPlan, used: Bools, assessed: bool) -> None:
+    for name, splits in (("cv", plan.own_inner), ("outer_cv", plan.own_outer)):
+        if splits is None:
+            continue
+        if plan.time is not None and not follows_time(splits, plan.time, used):
+            other = "cv" if plan.rule.time is None else "time"
+            raise InputError(
+                f"{name} trains on rows that come after its test rows, which contradicts {other}. "
+                f"Give {name} a number of folds, or a splitter such as TimeSeriesSplit on rows in "
+                "time order"
+            )
+        if plan.groups is not None and not keeps_apart(splits, plan.groups, used):
+            raise InputError(
+                f"{name} puts rows of one group on both sides, which contradicts groups. "
+                f"Give {name} a number of folds, or a splitter such as GroupKFold"
+            )
+        if assessed and not keeps_apart(splits, np.arange(len(used)), used):
+            raise InputError(
+                f"{name} tests on its training rows, which cannot give an honest error"
+            )
+
+
+def _with_time(plan: SplitPlan, given: Inputs, time: Any, conventions: Conventions) -> SplitPlan:
+    """The time is the user's, or a date column in row order, or the order that `cv` follows."""
+    used, rule = given.used, replace(plan.rule, ordered=True)
     if time is not None and time is not False:
-        table = _as_table(time, "time", given, conventions)
-        times, time_name = _times(table, used), str(table.names[0])
-    elif time is None and find_time and (found := _date_in_row_order(given, used)):
-        time_name, times = found
-    return Order(codes, times, group_names, time_name, time is None and times is not None)
+        table = table_of_labels(time, "time", given.table, len(used), conventions)
+        return replace(
+            plan, time=_complete_times(table, used), rule=replace(rule, time=str(table.names[0]))
+        )
+    own = plan.own_inner or plan.own_outer or []
+    found = None if time is False else _date_in_row_order(given)
+    if found is not None and follows_time(own + (plan.own_outer or []), found[1], used):
+        return replace(plan, time=found[1], rule=replace(rule, time=found[0], found_time=not own))
+    positions = np.arange(float(len(used)))
+    # One split that tests on the last rows is the usual way to hold out any rows.
+    if len(own) > 1 and follows_time(own, positions, used):
+        return replace(plan, time=positions, rule=rule)
+    return plan
+
+
+def split_plan(
+    given: Inputs,
+    X: Any,
+    y: Any,
+    time: Any,
+    conventions: Conventions,
+    cv: Any,
+    outer_cv: Any,
+    seed: int,
+) -> SplitPlan:
+    """X and y are as the user gave them. `time=False` turns off the search for a date column."""
+    splitting = _Splitting(X, y, given.groups, np.arange(len(given.used)))
+    inner, outer = splitting.splits("cv", cv), splitting.splits("outer_cv", outer_cv)
+    plan = SplitPlan(
+        folds=5 if cv is None or inner else checks.whole("cv", cv, 2),
+        seed=seed,
+        groups=given.groups,
+        own_inner=inner,
+        split_again=lambda rows: splitting.again(cv, rows),
+        outer_folds=None if outer else checks.optional_whole("outer_cv", outer_cv, 2),
+        own_outer=outer,
+        rule=SplitRule(given.group_names, own_inner=bool(inner), own_outer=bool(outer)),
+    )
+    plan = _with_time(plan, given, time, conventions)
+    _check(plan, given.used, outer_cv is not None)
+    return plan

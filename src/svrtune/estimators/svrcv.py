@@ -15,9 +15,9 @@ from svrtune.estimators import checks
 from svrtune.estimators.fitting import fit_model
 from svrtune.estimators.inputs import Encoder, conventions_of
 from svrtune.estimators.svr import prediction_device, warn_unconverged
-from svrtune.io.archive import read_model, write_model
+from svrtune.io.model_file.archive import read_model, write_model
 from svrtune.model import Model, Tuned
-from svrtune.summary import describe
+from svrtune.summary import TEST_FIGURES, describe, test_figures
 from svrtune.table.schema import Remarks
 
 Values = float | Sequence[float] | None
@@ -150,13 +150,14 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """Search, then refit the winner on all rows.
 
         `groups` and `time` govern every split; each is an array or the names of columns of X.
+        Columns that name the groups are not learnt from, unless they are among `features`.
         A date column in row order is the time by default, unless `time=False`.
         `test` is (X, y) of a table to assess the model on, in the place of `outer_cv`.
         """
         model = fit_model(self, X, y, sample_weight, groups, time, test)
         for tuned in model.targets:
-            if not tuned.facts["converged"]:
-                warn_unconverged(tuned.facts["iterations"])
+            if not tuned.search.converged:
+                warn_unconverged(tuned.search.iterations)
         with checks.all_or_nothing(self):
             self._adopt(model)
         return self
@@ -171,16 +172,16 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
         self.cv_results_ = each(lambda t: copy.deepcopy(t.results))
         self.best_index_, self.best_params_ = each(lambda t: t.best_index), each(lambda t: t.params)
-        self.best_score_, self.n_splits_ = each(lambda t: t.score), each(lambda t: t.facts["folds"])
+        self.best_score_, self.n_splits_ = each(lambda t: t.score), each(lambda t: t.search.folds)
         self.feature_relevance_ = checks.frozen(np.array(each(model.relevance)))
         self.support_ = each(lambda t: checks.frozen(np.sort(t.support)))
         self.n_support_ = checks.frozen(np.array([len(t.support) for t in model.targets]))
-        self.n_iter_ = max(1, *(t.facts["iterations"] for t in model.targets))
-        tests = [tuned.facts["assessment"] for tuned in model.targets]
-        for name in ("test_rmse", "test_rmse_se", "test_mae", "test_r2", "baselines", "verdict"):
+        self.n_iter_ = max(1, *(t.search.iterations for t in model.targets))
+        tests = [test_figures(tuned) for tuned in model.targets]
+        for name in TEST_FIGURES:
             self.__dict__.pop(f"{name}_", None)
             if any(tests):
-                values = [test[name] if test else math.nan for test in copy.deepcopy(tests)]
+                values = [test[name] if test else math.nan for test in tests]
                 setattr(self, f"{name}_", values[0] if len(values) == 1 else values)
 
     @property
@@ -200,19 +201,30 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """Lower and upper bounds, shape (rows, 2), or (rows, targets, 2) for a 2-D y.
 
         They hold about this share of new rows that are like the training rows, and are infinite
-        if there were too few rows to promise it.
+        if there were too few rows or groups to promise it.
         """
         model, coverage = self.model_, checks.number("coverage", coverage)
         X = self._encode(X)
-        bounds = [t.bounds(X, t.regressor(X, self.n_jobs), coverage)[0] for t in model.targets]
+        bounds = [t.bounds(X, t.regressor(X, self.n_jobs), coverage) for t in model.targets]
         return bounds[0] if model.flat else np.stack(bounds, axis=1)
 
     def outside(self, X: Any) -> Bools:
-        """Which rows are beyond a column's training range, or far from every training row."""
+        """Which rows are unfamiliar, so that neither prediction nor interval can be trusted.
+
+        Such a row is well beyond a column's training range, has a new category, or is far from
+        every training row. So are 1 to 5% of new rows that are like the training rows.
+        """
         model, remarks = self.model_, Remarks()
-        X = self._encode(X, remarks)
-        far = np.any([tuned.far(X) for tuned in model.targets], axis=0)
-        return np.array(model.reasons(X, far, remarks), bool)
+        return np.array(model.reasons(self._encode(X, remarks), remarks), bool)
+
+    def unfamiliarity(self, X: Any) -> Floats:
+        """For each row, the share of the training rows that are less isolated than it is.
+
+        It is 0 for a training row, spreads evenly from 0 to 1 over new rows like those, and is 1
+        for a row that is further out than any of them. With several targets, it is the largest.
+        """
+        model, X = self.model_, self._encode(X)
+        return np.asarray(np.max([t.familiarity.unfamiliarity(X) for t in model.targets], axis=0))
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page about the model."""

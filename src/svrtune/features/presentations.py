@@ -58,7 +58,6 @@ def is_skewed(values: Floats) -> bool:
     """Not negative, with a long right tail that a logarithm would change."""
     if values.min() < 0 or len(np.unique(values)) < 5:
         return False
-    values = values[values <= sane_range(values)[1]]
     values = values / (values.max() or 1)
     deviation, centred = values.std(), values - values.mean()
     return bool(
@@ -71,7 +70,7 @@ def logged(X: Matrix, weight: Floats, plain: Presentation) -> Presentation | Non
     if is_sparse(X):
         return None
     possible = np.flatnonzero((X.min(axis=0) >= 0) & ~binary_columns(X) & (plain.factor > 0))
-    skewed = [j for j in possible if is_skewed(X[:, j])]
+    skewed = [j for j in possible if is_skewed(X[X[:, j] <= sane_range(X[:, j])[1], j])]
     if not skewed:
         return None
     knee, bend, factor = np.ones(X.shape[1]), np.zeros(X.shape[1]), plain.factor.copy()

@@ -1,14 +1,18 @@
 """How columns and the target are presented to the solver."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from svrtune.arrays import Floats, Matrix, dense, is_sparse, shifted
-from svrtune.features.robust import moments
+from svrtune.features.robust import plain_moments
 
 LARGEST_LOG = 700.0  # its exponential is still finite
 LEAST_DEVIATION = 1e-300  # keeps a flat spectrum at zero
+_FLOOR_REACH = 1.0  # zero is within a model's reach if it is no further away than y's range
+# exp turns a mild error beyond the data into a huge one, so a log target stops this far above y.
+_HEADROOM = 1.5
 
 
 @dataclass(frozen=True)
@@ -68,29 +72,56 @@ def as_given(columns: int) -> Presentation:
 
 @dataclass(frozen=True)
 class TargetScale:
-    """t = (y - centre)/spread, with log(y + lift) in the place of y if there is a `lift`."""
+    """t = (y - centre)/spread, with log(y + lift) in the place of y if there is a `lift`.
+
+    Predictions are held between `floor` and `ceiling`.
+    """
 
     centre: float = 0.0
     spread: float = 1.0
     lift: float | None = None
+    floor: float = -math.inf
+    ceiling: float = math.inf
+
+    @property
+    def is_identity(self) -> bool:
+        return (self.centre, self.spread, self.lift) == (0, 1, None)
 
     def __call__(self, y: Floats) -> Floats:
-        return ((y if self.lift is None else np.log(y + self.lift)) - self.centre) / self.spread
+        if self.lift is not None:
+            y = np.log(np.maximum(y + self.lift, LEAST_DEVIATION))
+        return (y - self.centre) / self.spread
 
-    def restore(self, t: Floats) -> Floats:
+    def inverse(self, t: Floats) -> Floats:
         y = t * self.spread + self.centre
         return y if self.lift is None else np.exp(np.minimum(y, LARGEST_LOG)) - self.lift
 
-    def around(self, y: Floats, half: Floats) -> Floats:
-        """The bounds that lie `half` below and above y on the solver's scale, as two columns."""
-        steps = np.outer(half * self.spread, [-1, 1])
+    def restore(self, t: Floats) -> Floats:
+        """The prediction for the solver's value t."""
+        y = self.inverse(t)
+        if self.floor > -math.inf:
+            np.maximum(y, self.floor, out=y)
+        if self.ceiling < math.inf:
+            np.minimum(y, self.ceiling, out=y)
+        return y
+
+    def moved(self, y: Floats, steps: Floats) -> Floats:
+        """The values that lie `steps` from y on the solver's scale."""
         if self.lift is None:
-            return y[:, None] + steps
+            return y + steps * self.spread
         with np.errstate(over="ignore"):
-            return np.asarray(
-                (y[:, None] + self.lift + LEAST_DEVIATION) * np.exp(steps) - self.lift
-            )
+            growth = np.exp(steps * self.spread)
+            return np.asarray((y + self.lift + LEAST_DEVIATION) * growth - self.lift)
 
 
 def standardised_target(y: Floats, weight: Floats, lift: float | None = None) -> TargetScale:
-    return TargetScale(*moments(TargetScale(lift=lift)(y), weight), lift)
+    return TargetScale(*plain_moments(TargetScale(lift=lift)(y), weight), lift)
+
+
+def held_to_reason(target: TargetScale, y: Floats) -> TargetScale:
+    """With the limits that these targets show: zero if none is negative, and a cap on exp."""
+    low, high = float(y.min()), float(y.max())
+    # Far above zero there is no floor to learn, and without one the model stays a plain SVR.
+    floor = 0.0 if 0 <= low <= _FLOOR_REACH * (high - low) else -math.inf
+    ceiling = math.inf if target.lift is None else _HEADROOM * high
+    return replace(target, floor=floor, ceiling=ceiling)

@@ -1,5 +1,6 @@
 """A model in LIBSVM's text format, with its scaling as a range file for `svm-scale -r`."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,7 @@ def check_fits(model: Model) -> None:
         "principal components": form.rotation is not None,
         "spectral preprocessing": form.spectral is not None,
         "a target on a log scale": regressor.target.lift is not None,
+        "a floor of zero under the predictions": regressor.target.floor > -math.inf,
     }
     if found := [name for name, present in obstacles.items() if present]:
         raise InputError(

@@ -184,7 +184,10 @@ def _predicted(g: _Graph, x: str, regressor: Regressor) -> str:
     else:
         t = g("MatMul", _kernel_values(g, z, f), f.coef[:, None])
     y = g("Add", g("Mul", g("Add", t, f.intercept), target.spread), target.centre)
-    return y if target.lift is None else g("Sub", g("Exp", g("Min", y, LARGEST_LOG)), target.lift)
+    if target.lift is not None:
+        y = g("Sub", g("Exp", g("Min", y, LARGEST_LOG)), target.lift)
+    y = y if target.floor == -math.inf else g("Max", y, target.floor)
+    return y if target.ceiling == math.inf else g("Min", y, target.ceiling)
 
 
 def write_onnx(model: Model, path: Path) -> list[str]:

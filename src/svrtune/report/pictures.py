@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from svrtune import charts
 from svrtune.arrays import Floats, dense
 from svrtune.charts import BLUE, GREY, ORANGE, literal
-from svrtune.features.robust import sane_range
+from svrtune.features.robust import sane_distance
 from svrtune.model import Model, Tuned
 
 _STYLE = {
@@ -54,10 +54,13 @@ def _label(name: object) -> str:
 
 
 def _tested(tuned: Tuned) -> tuple[Floats, Floats]:
-    """Measured and predicted values, without the typing errors that would squash the rest."""
-    measured, predicted = tuned.uncertainty.measured, tuned.uncertainty.predicted
-    sane = measured == np.clip(measured, *sane_range(measured))
-    return measured[sane], predicted[sane]
+    """Measured and predicted values, without the absurd misses that would squash the rest."""
+    measured, predicted = tuned.calibration.measured, tuned.calibration.predicted
+    misses = np.abs(measured - predicted)
+    shown = misses <= (
+        sane_distance(misses) if tuned.data.set_aside or tuned.data.notes else np.inf
+    )
+    return measured[shown], predicted[shown]
 
 
 def _dots(ax: Axes, x: Floats, y: Floats) -> None:
@@ -81,9 +84,9 @@ def residuals(tuned: Tuned, ax: Axes) -> None:
 
 
 def coverage(tuned: Tuned, ax: Axes) -> None:
-    asked, in_order = [0.5, 0.6, 0.7, 0.8, 0.9, 0.95], tuned.facts["time"] is not None
+    asked, in_order = [0.5, 0.6, 0.7, 0.8, 0.9, 0.95], tuned.split.ordered
     ax.axline((0.5, 0.5), slope=1, color=GREY, linewidth=1)
-    ax.plot(asked, [tuned.uncertainty.back_test(c, in_order) for c in asked], "o-", color=BLUE)
+    ax.plot(asked, [tuned.calibration.back_test(c, in_order) for c in asked], "o-", color=BLUE)
     ax.set(xlabel="coverage asked for", ylabel="rows covered")
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(PercentFormatter(1, 0))
@@ -106,7 +109,7 @@ def relevance(model: Model, tuned: Tuned, ax: Axes) -> None:
 
 def _effect(model: Model, tuned: Tuned, place: int, ax: Axes) -> None:
     """The mean prediction over some training rows, with one column set to each of its values."""
-    schema, X = model.schema, tuned.uncertainty.X
+    schema, X = model.schema, tuned.known
     columns = np.flatnonzero(schema.sources == place)
     rows, seen = dense(X[:: max(1, X.shape[0] // _EFFECT_ROWS)]), dense(X[:, columns])
 

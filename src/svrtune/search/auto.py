@@ -8,7 +8,13 @@ import numpy as np
 from svrtune.arrays import is_sparse
 from svrtune.errors import InputError
 from svrtune.features import presentations as forms
-from svrtune.features.scaling import Presentation, TargetScale, as_given, standardised_target
+from svrtune.features.scaling import (
+    Presentation,
+    TargetScale,
+    as_given,
+    held_to_reason,
+    standardised_target,
+)
 from svrtune.kernels import Kernel
 from svrtune.search.contest import LEAST_ROWS, Contest, Entry, Option, beats, winner
 from svrtune.search.scales import Scales
@@ -57,7 +63,8 @@ def log_targets(contest: Contest, option: Option) -> list[Option]:
     # A lift keeps values near zero from ruling the fit, and a large one makes a gentler curve.
     lifts = (0.0 if y.min() > 0.05 * mean else 0.05 * mean, 0.7 * mean)
     option = option.but("target", "on a log scale")
-    return [replace(option, target=standardised_target(y, weight, lift)) for lift in lifts]
+    targets = [held_to_reason(standardised_target(y, weight, lift), y) for lift in lifts]
+    return [replace(option, target=target) for target in targets]
 
 
 def _kernels(contest: Contest, option: Option) -> Iterator[Option]:
@@ -84,7 +91,7 @@ def leaders(contest: Contest) -> Iterator[Entry]:
     own, words = as_given(X.shape[1]), "as given"
     if s.scale and kernel != "tanimoto":
         own, words = forms.own_scales(X, weight), "each on its own scale"
-    target = standardised_target(y, weight) if s.scale else TargetScale()
+    target = held_to_reason(standardised_target(y, weight) if s.scale else TargetScale(), y)
     (leader,) = contest.enter([Option(own, target, kernel, {"columns": words})])
     yield leader
     if len(y) < LEAST_ROWS:

@@ -15,7 +15,6 @@ from svrtune.arrays import Ints
 from svrtune.cv.candidates import Candidate, Trial, View, best_of
 from svrtune.cv.engine import LOOSE, Engine
 from svrtune.cv.scoring import PooledError, Score
-from svrtune.features.robust import sane_range
 from svrtune.features.scaling import Presentation, TargetScale
 from svrtune.kernels import DISTANCE_KERNELS, Kernel
 from svrtune.search.process import Process, Proposal
@@ -96,7 +95,7 @@ class Contest:
         return self._views[key]
 
     def process(self, view: View, kernel: str, rows: Ints) -> Process:
-        y = np.clip(view.data.y, *sane_range(view.data.y)) / view.data.spread
+        y = view.data.y / view.data.spread
         weight = np.clip(self.sample.weight / self.sample.weight.mean(), 1e-6, 10)
         blocks = np.array_split(rows, math.ceil(len(rows) / _BLOCK))
         return Process(y, weight, blocks, kernel, self.workers.check)

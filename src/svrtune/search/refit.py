@@ -2,8 +2,7 @@
 
 import contextlib
 import math
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,10 +18,19 @@ from svrtune.solver.solve import Limits, Problem, Solution, solve_for_model
 from svrtune.solver.warm import rescale
 
 
+@dataclass(frozen=True)
+class Refit:
+    regressor: Regressor
+    support: Ints  # rows of the user's table
+    rows: int  # how many of those it was given
+    converged: bool
+    iterations: int
+
+
 def refit(
     sample: Sample, engine: Engine, best: Trial, most: int | None, tol: float, limits: Limits
-) -> tuple[Regressor, Ints, dict[str, Any]]:
-    """The model, its support rows, and facts. If time runs out, it is a rough fit, or a fold's."""
+) -> Refit:
+    """If time runs out, the model is a rough fit, or that of a fold."""
     winner, view = best.candidate, best.candidate.view
     outcome, train = best.outcomes[len(engine.folds) - 1], engine.folds[-1].train
     if engine.sample is not sample:
@@ -53,6 +61,6 @@ def refit(
         view, sample = winner.view, engine.sample
         coef = view.coefficients(winner.kernel, outcome.beta, limits.memory)
     regressor, support = view.regressor(winner.kernel, coef, found.intercept)
-    rows = int(np.count_nonzero(train[sample.place[sample.place >= 0]]))
-    facts = {"rows": rows, "converged": found.converged, "iterations": found.iterations}
-    return regressor, sample.first[support], facts
+    given = (train > 0) | (sample.weight == 0)
+    rows = int(np.count_nonzero(given[sample.place[sample.place >= 0]]))
+    return Refit(regressor, sample.first[support], rows, found.converged, found.iterations)

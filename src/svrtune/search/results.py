@@ -5,9 +5,26 @@ from typing import Any
 import numpy as np
 
 from svrtune.cv.candidates import Trial
+from svrtune.cv.engine import Engine
+from svrtune.cv.scoring import PooledError, Score
 
 
-def results_table(trials: list[Trial], folds: int, with_kernel: bool) -> dict[str, Any]:
+def _reported(engine: Engine, trials: list[Trial], best: Trial) -> tuple[list[Score], list[float]]:
+    """Each trial's score and value with every held-out row in it, also those set aside."""
+    if engine.sample.weight.all() or not engine.scorer.per_row:
+        return [trial.score for trial in trials], [trial.value for trial in trials]
+    errors = PooledError(engine.sample, engine.folds, every_row=True)
+    scores = [errors.of(engine.predictions(t, max(t.scores)), max(t.scores)) for t in trials]
+    # A trial that was dropped early is estimated by how far it is behind the best.
+    offset = scores[trials.index(best)].value - best.value
+    pairs = zip(trials, scores, strict=True)
+    return scores, [score.value if t.complete else t.value + offset for t, score in pairs]
+
+
+def results_table(
+    engine: Engine, trials: list[Trial], best: Trial, with_kernel: bool
+) -> dict[str, Any]:
+    folds, (scores, values) = len(engine.folds), _reported(engine, trials, best)
     params: list[dict[str, Any]] = [
         {**t.candidate.params, **({"kernel": t.candidate.kernel.name} if with_kernel else {})}
         for t in trials
@@ -16,10 +33,11 @@ def results_table(trials: list[Trial], folds: int, with_kernel: bool) -> dict[st
     for name in dict.fromkeys(name for entry in params for name in entry):
         table[f"param_{name}"] = np.array([entry.get(name, np.nan) for entry in params])
     per_fold = np.full((len(trials), folds), np.nan)
-    for row, trial in zip(per_fold, trials, strict=True):
-        row[: len(trial.score.per_fold)] = trial.score.per_fold
+    for row, score in zip(per_fold, scores, strict=True):
+        row[: len(score.per_fold)] = score.per_fold
     table.update({f"split{k}_test_score": per_fold[:, k].copy() for k in range(folds)})
-    table["mean_test_score"] = np.array([trial.value for trial in trials])
+    table["mean_test_score"] = np.array(values)
+    table["selection_score"] = np.array([trial.value for trial in trials])
     table["std_test_score"] = np.ma.masked_invalid(per_fold).std(axis=1).filled(np.nan)
     merits = sorted((trial.merit for trial in trials), reverse=True)
     rank = {merit: place for place, merit in reversed(list(enumerate(merits, 1)))}

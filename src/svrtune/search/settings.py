@@ -18,7 +18,6 @@ class Settings:
     grid_size: int
     levels: int
     scale: bool
-    folds: int
     scoring: str | Callable[..., float] | None
     tol: float
     max_iter: int

@@ -6,9 +6,10 @@ from typing import Any
 
 from svrtune.arrays import Floats, Ints, Matrix
 from svrtune.backends.chain import Backend
-from svrtune.cv.folds import Split
+from svrtune.cv.plan import SplitPlan
 from svrtune.cv.scoring import Source
 from svrtune.model import Regressor
+from svrtune.records import SearchInfo
 from svrtune.resources import Workers
 
 
@@ -19,9 +20,7 @@ class Task:
     y: Floats
     weight: Floats
     source: Source
-    groups: Ints | None = None
-    splits: list[Split] | None = None  # the user's own
-    time: Floats | None = None
+    plan: SplitPlan
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,7 @@ class HeldOut:
     predicted: Floats
     fold: Ints
     widening: float  # by how much new rows' errors are expected to exceed these
+    unseen: bool = True  # false if the user's splits train on their own test rows
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Found:
     relevance: Floats
     results: dict[str, Any]
     best_index: int
-    facts: dict[str, Any]
+    info: SearchInfo
     held_out: HeldOut
 
 

@@ -9,13 +9,15 @@ import numpy as np
 
 from svrtune.cv.candidates import Candidate, Trial, best_of, sparsest_of
 from svrtune.cv.engine import LOOSE, Effort, Engine
-from svrtune.cv.folds import default_splits, folds_of, units
-from svrtune.cv.sample import Sample, sample_of
+from svrtune.cv.folds import folds_of, places_of
+from svrtune.cv.plan import keeps_apart
+from svrtune.cv.sample import Sample
 from svrtune.cv.scoring import FoldAverage, PooledError, Scorer
 from svrtune.errors import InputError
 from svrtune.features.presentations import column_shares, standardised
 from svrtune.features.scaling import Presentation, TargetScale, as_given, standardised_target
 from svrtune.kernels import Kernel
+from svrtune.records import SearchInfo
 from svrtune.resources import OutOfTime, Workers
 from svrtune.search.auto import leaders
 from svrtune.search.contest import Contest
@@ -25,7 +27,7 @@ from svrtune.search.settings import Settings
 from svrtune.search.space import Space, space_for
 from svrtune.search.strategies import STRATEGIES
 from svrtune.search.task import Found, HeldOut, Machine, Task
-from svrtune.search.walk import nudge, walk
+from svrtune.search.walk import nudge, sparsest_tube, walk
 from svrtune.solver.solve import Limits
 
 _FIRST_ROWS = 2000
@@ -49,40 +51,32 @@ class _Stage:
 
 
 class _Tuning:
-    def __init__(self, task: Task, settings: Settings, machine: Machine, deadline: float) -> None:
+    def __init__(
+        self, task: Task, sample: Sample, settings: Settings, machine: Machine, deadline: float
+    ) -> None:
         self.task, self.settings, self.machine, self.deadline = task, settings, machine, deadline
-        self.sample = sample_of(task.X, task.y, task.weight)
-        self.units = units(self.sample, task.groups)
-        self.splits = task.splits or default_splits(
-            self.sample, task.groups, task.time, settings.folds, settings.seed
-        )
+        self.sample, self.splits = sample, task.plan.inner(sample)
         self.backend = machine.backend(machine.memory * 7 // 8)
         self.stages: list[_Stage] = []
 
     def some(self, rows: float) -> Sample:
         """At most `rows` of the distinct rows. A smaller sample lies within a larger one."""
-        task, whole = self.task, self.sample
+        whole = self.sample
         if rows >= len(whole):
             return whole
-        rank = np.random.default_rng(self.settings.seed).permutation(len(whole))
-        part = sample_of(task.X, task.y, task.weight * (rank[whole.place] < rows))
-        # C keeps its meaning only if weights keep their unit.
-        weight, row_weight = (
-            whole.weight[whole.place[part.first]],
-            whole.row_weight * (part.place >= 0),
-        )
-        return replace(part, weight=weight, row_weight=row_weight, unit=whole.unit)
+        return whole.part(np.random.default_rng(self.settings.seed).permutation(len(whole)) < rows)
 
     def max_support(self, rows: int, kernel: str) -> int | None:
         if self.settings.max_support_vectors is None and rows > EXACT_ROWS and kernel != "linear":
             return min(_FORCED_LANDMARKS, math.isqrt(self.machine.memory // 300))
         return self.settings.max_support_vectors
 
-    def engine(self, rows: int, workers: Workers, kernel: str, first: bool) -> Engine:
+    def engine(self, rows: int, workers: Workers, kernel: str, all_folds: bool) -> Engine:
         task, settings, sample = self.task, self.settings, self.some(rows)
         folds = folds_of(sample, self.splits)
-        if not first and task.splits is None:  # a large fold is test enough on its own
-            folds = folds[-math.ceil(_TEST_ROWS / len(folds[-1].test)) :]
+        if not all_folds and task.plan.own_inner is None:  # a large fold is test enough on its own
+            rows_in_all = _TEST_ROWS * len(self.splits[-1][1]) / len(folds[-1].test)
+            folds = folds[-task.plan.enough(self.splits, rows_in_all) :]
         scorer: Scorer = PooledError(sample, folds)
         if settings.scoring is not None:
             scorer = FoldAverage(settings.scoring, sample, folds, task.source)
@@ -110,7 +104,7 @@ class _Tuning:
             target = standardised_target(sample.y, sample.weight)
             if name != "tanimoto":  # which is defined on the counts themselves
                 presentation = standardised(sample.X, sample.weight)
-        engine = self.engine(rows, workers, name, first=True)
+        engine = self.engine(rows, workers, name, all_folds=True)
         self.stages.append(_Stage(engine))
 
         def evaluate(candidates: Iterable[Candidate], level: int) -> list[Trial]:
@@ -121,31 +115,44 @@ class _Tuning:
 
     def auto(self) -> None:
         """Choose on a few thousand rows, then follow the winner through ever more of them."""
-        n, sparse = len(self.sample), self.settings.select == "sparse"
-        rows = n if n <= 1.5 * _FIRST_ROWS else _FIRST_ROWS
-        engine = self.engine(rows, self.workers(), "auto", first=True)
-        for entry in leaders(Contest(engine, self.units[engine.sample.first], self.settings)):
+        n = len(self.sample)
+        sizes = [n if n <= 1.5 * _FIRST_ROWS else _FIRST_ROWS]
+        while sizes[-1] < n:
+            last = n <= 6 * sizes[-1] or 4 * sizes[-1] > _NUDGE_ROWS
+            sizes.append(n if last else 4 * sizes[-1])
+        engine = self.engine(sizes[0], self.workers(), "auto", all_folds=True)
+        units = self.task.plan.units(self.sample)[engine.sample.first]
+        for entry in leaders(Contest(engine, units, self.settings)):
             self.stages.append(
                 _Stage(engine, entry.trial.candidate, entry.option.words, entry.option.optimism)
             )
-        best = walk(engine, entry.space, sparse and rows == n).candidate
-        while rows < n:
-            rows = n if n <= 6 * rows or 4 * rows > _NUDGE_ROWS else 4 * rows
-            workers, view = self.workers(), best.view
-            if time.perf_counter() + self.seconds_for(rows) > workers.deadline:
-                raise OutOfTime
-            engine = self.engine(rows, workers, best.kernel.name, first=False)
-            space = self.space(engine, view.presentation, view.target, best.kernel.name)
-            space = replace(space, start=replace(best, view=space.start.view))
-            self.stages.append(_Stage(engine, space.start, entry.option.words))
-            if rows <= _GRID_ROWS:
-                best = walk(engine, space, sparse and rows == n, moves=2).candidate
-            elif rows <= _NUDGE_ROWS:
-                best = nudge(
-                    engine, space, sparse and (rows == n or 4 * rows > _NUDGE_ROWS)
-                ).candidate
-            else:
-                engine.evaluate([space.start], LOOSE)
+        sparse = self.settings.select == "sparse"
+        best = walk(engine, entry.space, sparse and len(sizes) == 1).candidate
+        searched = [rows for rows in sizes[1:] if rows <= _NUDGE_ROWS]
+        for rows in searched:
+            engine, space = self.next_stage(best, rows)
+            found = (
+                walk(engine, space, False, moves=2) if rows <= _GRID_ROWS else nudge(engine, space)
+            )
+            best = found.candidate
+        if sparse and searched:  # the rule needs every fold, for its standard error
+            best = sparsest_tube(*self.next_stage(best, searched[-1], all_folds=True)).candidate
+        if n > _NUDGE_ROWS:
+            engine, space = self.next_stage(best, n)
+            engine.evaluate([space.start], LOOSE)
+
+    def next_stage(
+        self, best: Candidate, rows: int, all_folds: bool = False
+    ) -> tuple[Engine, Space]:
+        """An engine on so many rows, and the ranges there, starting from `best`."""
+        workers, view = self.workers(), best.view
+        if time.perf_counter() + self.seconds_for(rows) > workers.deadline:
+            raise OutOfTime
+        engine = self.engine(rows, workers, best.kernel.name, all_folds)
+        space = self.space(engine, view.presentation, view.target, best.kernel.name)
+        space = replace(space, start=replace(best, view=space.start.view))
+        self.stages.append(_Stage(engine, space.start, self.stages[-1].words))
+        return engine, space
 
     def finished(self) -> list[_Stage]:
         return [stage for stage in self.stages if any(t.complete for t in stage.trials())]
@@ -184,19 +191,23 @@ class _Tuning:
         return True
 
 
-def _held_out(stage: _Stage, best: Trial) -> HeldOut:
-    engine = stage.engine
-    rows = np.concatenate([engine.sample.first[fold.test] for fold in engine.folds])
-    fold = np.repeat(np.arange(len(engine.folds)), [len(fold.test) for fold in engine.folds])
+def _held_out(stage: _Stage, best: Trial, unseen: bool) -> HeldOut:
+    engine, folds = stage.engine, stage.engine.folds
+    rows = np.concatenate([fold.rows for fold in folds])
+    fold = np.repeat(np.arange(len(folds)), [len(fold.rows) for fold in folds])
+    predicted = engine.predictions(best, len(folds))
     # The winner was picked for suiting these very rows, which matters most when they are few.
-    # The constants were set so that benchmarks/honesty.py covers 90% from 50 rows up.
-    widening = stage.optimism**0.4 * (1 + 8 / len(rows))
-    return HeldOut(rows, engine.predictions(best, len(engine.folds)), fold, widening)
+    # The constants were set on the development seeds of benchmarks/honesty.py.
+    widening = stage.optimism**0.4 * (1 + 8 / len(predicted))
+    predicted = predicted[np.concatenate(places_of(engine.sample, folds))]
+    return HeldOut(rows, predicted, fold, widening, unseen)
 
 
-def tune(task: Task, settings: Settings, machine: Machine, deadline: float = math.inf) -> Found:
-    """`deadline` is on the clock of time.perf_counter."""
-    tuning = _Tuning(task, settings, machine, deadline)
+def tune(
+    task: Task, sample: Sample, settings: Settings, machine: Machine, deadline: float = math.inf
+) -> Found:
+    """`sample` holds the task's rows. `deadline` is on the clock of time.perf_counter."""
+    tuning = _Tuning(task, sample, settings, machine, deadline)
     complete = tuning.search()
     stage = tuning.finished()[-1]
     engine, trials = stage.engine, stage.trials()
@@ -208,21 +219,24 @@ def tune(task: Task, settings: Settings, machine: Machine, deadline: float = mat
     most = tuning.max_support(len(sample), best.candidate.kernel.name)
     last = deadline + 0.02 * (settings.time_limit or 0)  # a little late beats a fold's model
     limits = Limits(machine.memory * 7 // 8, machine.workers.until(last), settings.max_iter)
-    regressor, support, facts = refit(sample, engine, best, most, settings.tol, limits)
-    facts |= {
-        "folds": len(engine.folds),
-        "scoring": engine.scorer.name,
-        "capped": engine.scorer.capped,
-        "choices": stage.words,
-        "forced_landmarks": most != settings.max_support_vectors,
-        "seed": settings.seed,
-        "timed_out": not complete or facts["rows"] < int(np.count_nonzero(task.weight)),
-    }
-    results = results_table(trials, len(engine.folds), settings.search == settings.kernel == "auto")
+    fit = refit(sample, engine, best, most, settings.tol, limits)
+    info = SearchInfo(
+        rows=fit.rows,
+        folds=len(engine.folds),
+        scoring=engine.scorer.name,
+        choices=stage.words,
+        converged=fit.converged,
+        iterations=fit.iterations,
+        forced_landmarks=most != settings.max_support_vectors,
+        timed_out=not complete or fit.rows < int(np.count_nonzero(task.weight)),
+        seed=settings.seed,
+    )
+    results = results_table(engine, trials, best, settings.search == settings.kernel == "auto")
     step = max(1, len(engine.sample) // 2000)
     relevance = column_shares(
-        regressor.presentation, engine.sample.X[::step], engine.sample.weight[::step]
+        fit.regressor.presentation, engine.sample.X[::step], engine.sample.weight[::step]
     )
-    return Found(
-        regressor, support, relevance, results, trials.index(best), facts, _held_out(stage, best)
+    held_out = _held_out(
+        stage, best, keeps_apart(tuning.splits, np.arange(len(task.y)), task.weight > 0)
     )
+    return Found(fit.regressor, fit.support, relevance, results, trials.index(best), info, held_out)

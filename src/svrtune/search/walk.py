@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from svrtune.cv.candidates import Candidate, Trial, best_of
+from svrtune.cv.candidates import Candidate, Trial, best_of, sparsest_of
 from svrtune.cv.engine import LOOSE, Engine
 from svrtune.search.space import Space
 from svrtune.search.strategies import product
@@ -110,11 +110,15 @@ def walk(engine: Engine, space: Space, sparse: bool, moves: int = _MOST_MOVES) -
     return search.polish()
 
 
-def nudge(engine: Engine, space: Space, sparse: bool) -> Trial:
+def nudge(engine: Engine, space: Space) -> Trial:
     """A few steps from a good start, where each fit is too dear for whole grids."""
     search = Walk(engine, space)
     search.follow("C", 2)
     search.follow("gamma", 2)
-    if sparse:
-        search.widen_tube(vary_kernel=False)
     return search.best
+
+
+def sparsest_tube(engine: Engine, space: Space) -> Trial:
+    """The choice of `select="sparse"` among wider tubes around a finished search's best."""
+    Walk(engine, space).widen_tube(vary_kernel=False)
+    return sparsest_of(engine.trials(space.start))

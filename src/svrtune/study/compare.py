@@ -1,17 +1,17 @@
 """The paper's Table I, for any table."""
 
 import math
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from svrtune.cv.folds import default_splits
 from svrtune.cv.sample import sample_of
 from svrtune.errors import InputError
 from svrtune.estimators import checks, inputs
-from svrtune.estimators.splitting import order_of
+from svrtune.estimators.splitting import split_plan
 from svrtune.estimators.svrcv import SVRCV
 from svrtune.table.table import Conventions
 
@@ -62,20 +62,18 @@ def compare(
     searched. As in the paper, its methods hold C fixed: at `C`, or else at the rule of thumb.
     "auto" is `SVRCV` with no settings.
     """
-    given = inputs.prepare(SVRCV(features=features), X, y, sample_weight)
+    given = inputs.prepare(SVRCV(features=features), X, y, sample_weight, groups)
     if len(given.names) > 1:
         raise InputError("compare takes one target at a time")
     X, y, weight = given.X, np.nan_to_num(given.Y[:, 0]), given.weight_for(0)
-    sample, order = sample_of(X, y, weight), order_of(given, groups, time, Conventions(), True)
+    sample, seed = sample_of(X, y, weight), checks.whole("random_state", random_state, 0)
+    plan = split_plan(given, X, y, time, Conventions(), None, None, seed)
     if len(sample) < _LEAST_ROWS:
         raise InputError(f"compare needs at least {_LEAST_ROWS} different rows; got {len(sample)}")
-    seed = checks.whole("random_state", random_state, 0)
-    train, test = default_splits(
-        sample, order.groups, order.time, 4 if order.time is None else 3, seed
-    )[-1]
+    train, test = replace(plan, folds=4 if plan.time is None else 3).inner(sample)[-1]
     train = np.random.default_rng(seed).permutation(train)[: checks.whole("max_rows", max_rows, 2)]
     X_train, X_test = X[train], X[test]
-    by_row = {"sample_weight": weight, "groups": order.groups, "time": order.time}
+    by_row = {"sample_weight": weight, "groups": plan.groups, "time": plan.time}
     extra: dict[str, Any] = {
         name: values[train] for name, values in by_row.items() if values is not None
     }

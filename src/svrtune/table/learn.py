@@ -1,6 +1,7 @@
 """What each column of a training table is: a number, a category, a date, or of no use."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,9 @@ from svrtune.table.table import Table
 from svrtune.table.text import fold, is_text, label_of
 
 MOST_LEVELS = 10_000
+GROUP_LABEL = "a group's label"
+# The reasons to leave out a column that still helps people to find a row.
+IDENTIFYING = ("an id", "an id or a name", "a row number", GROUP_LABEL)
 _ID_NAME = re.compile(
     r"(^|[\W_])(id|idx|index|key|uuid|serial|instant|row|rownames|unnamed)($|[\W_\d])|^#?$"
 )
@@ -121,10 +125,13 @@ def kind_of(table: Table, j: int) -> str:
     return "date" if 2 * column.dates.fits[column.dates.index].sum() > filled else "category"
 
 
-def learn_schema(table: Table, chosen: list[int] | None, rows: Ints) -> Schema:
+def learn_schema(
+    table: Table, chosen: list[int] | None, rows: Ints, groups: Sequence[int] = ()
+) -> Schema:
     """With `chosen`, use just those columns. Otherwise use all that can teach something.
 
     `rows` are the table's places in the whole, of which rows without a target are missing.
+    `groups` are the columns that name a group, which tell nothing about a new one.
     """
     keep, places = (
         chosen is not None,
@@ -147,7 +154,9 @@ def learn_schema(table: Table, chosen: list[int] | None, rows: Ints) -> Schema:
     for j in places:
         kind = kinds[j]
         found: Category | Calendar | str | None
-        if kind == "number":
+        if j in groups and not keep:
+            found = GROUP_LABEL
+        elif kind == "number":
             values = table.numbers(j, advice=advice) if table.matrix is None else table.matrix[:, j]
             if np.isinf(values).any():
                 table.numbers(j)  # raises, naming the cell
@@ -172,6 +181,7 @@ def learn_schema(table: Table, chosen: list[int] | None, rows: Ints) -> Schema:
         reasons = "; ".join(f"{table.names[j]!r} is {reason}" for j, reason in left_out[:8])
         raise InputError(
             f"{table.source} has no column to learn from: {reasons or 'there are no others'}"
+            + (". Name the columns to use with --features (features= in Python)" if groups else "")
         )
     written = table.columns is not None and any(is_text(table.column(j).cells) for j in numbers)
     return replace(

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from svrtune.arrays import Floats, Ints, Matrix, column_medians, compact, is_sparse
+from svrtune.arrays import Bools, Floats, Ints, Matrix, column_medians, compact, is_sparse
 from svrtune.errors import InputError, listing
 
 if TYPE_CHECKING:
@@ -89,6 +89,13 @@ class Schema:
     @cached_property
     def used(self) -> list[int]:
         return list(map(int, np.unique(self.sources)))
+
+    @cached_property
+    def measures(self) -> Bools:
+        """Which columns of the matrix have a range to leave: the numbers and the dates' trends."""
+        found = np.arange(len(self.sources)) < len(self.numbers)
+        found[[int(np.argmax(self.sources == c.place)) for c in self.calendars]] = True
+        return found
 
     @property
     def only_numbers(self) -> bool:

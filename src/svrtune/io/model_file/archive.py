@@ -1,6 +1,5 @@
-"""The model file: a zip archive of JSON and NumPy arrays. See docs/model-file.md."""
+"""A model's document in a zip archive: JSON, with its arrays as members of their own."""
 
-import dataclasses
 import hashlib
 import io
 import json
@@ -15,35 +14,14 @@ import numpy as np
 from svrtune import __version__
 from svrtune.arrays import is_sparse
 from svrtune.errors import InputError
-from svrtune.features.scaling import Presentation, Spectral, TargetScale
 from svrtune.io.files import PathLike, whole_file
-from svrtune.kernels import NAMES, Kernel
-from svrtune.model import Expansion, Model, Regressor, Tuned
-from svrtune.table.schema import Calendar, Category, Schema
-from svrtune.uncertainty import Profile, Uncertainty
+from svrtune.io.model_file.layout import MODEL, VERSION
+from svrtune.io.model_file.migrations import MIGRATIONS
+from svrtune.kernels import NAMES
+from svrtune.model import Model
 
-FORMAT, VERSION = "svrtune-model", 1
+FORMAT = "svrtune-model"
 MOST_BYTES = 2**33  # unpacked
-
-# The only types that a file can ask for.
-_RECORDS = {
-    c.__name__: c
-    for c in (
-        Model,
-        Tuned,
-        Regressor,
-        Expansion,
-        Kernel,
-        Presentation,
-        Spectral,
-        TargetScale,
-        Schema,
-        Category,
-        Calendar,
-        Uncertainty,
-        Profile,
-    )
-}
 
 
 def current_versions() -> dict[str, str]:
@@ -68,13 +46,8 @@ def _encode(value: Any, members: dict[str, bytes]) -> Any:
     if is_sparse(value):
         parts = [value.data, value.indices, value.indptr]
         return {"type": "csr", "shape": list(value.shape), "parts": _encode(parts, members)}
-    if dataclasses.is_dataclass(value):
-        fields = {
-            f.name: _encode(getattr(value, f.name), members) for f in dataclasses.fields(value)
-        }
-        return {"type": type(value).__name__, **fields}
     if isinstance(value, dict):
-        return {"type": "map", "items": {k: _encode(v, members) for k, v in value.items()}}
+        return {key: _encode(item, members) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_encode(item, members) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
@@ -90,7 +63,7 @@ def _decode(value: Any, members: dict[str, bytes]) -> Any:
         return [_decode(item, members) for item in value]
     if not isinstance(value, dict):
         return value
-    kind = value["type"]
+    kind = value.get("type")
     if kind == "array":
         stream = io.BytesIO(members[value["file"]])
         np.lib.format.read_magic(stream)
@@ -105,9 +78,7 @@ def _decode(value: Any, members: dict[str, bytes]) -> Any:
         return matrix
     if kind == "float":
         return float(value["value"])
-    if kind == "map":
-        return {key: _decode(item, members) for key, item in value["items"].items()}
-    return _RECORDS[kind](**{k: _decode(v, members) for k, v in value.items() if k != "type"})
+    return {key: _decode(item, members) for key, item in value.items()}
 
 
 def _digest(members: dict[str, bytes]) -> str:
@@ -119,7 +90,7 @@ def _digest(members: dict[str, bytes]) -> str:
 
 def write_model(model: Model, path: PathLike) -> None:
     members: dict[str, bytes] = {}
-    document = _encode(model, members)
+    document = _encode(MODEL.write(model), members)
     members["model.json"] = json.dumps(document, allow_nan=False).encode()
     manifest = {"format": FORMAT, "version": VERSION, "sha256": _digest(members)}
     with whole_file(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
@@ -138,7 +109,7 @@ def _verify(model: Model) -> None:
         sound = (
             sound
             and f.kernel.name in NAMES
-            and f.kernel.function is None
+            and tuned.known.shape[1] == row.shape[1]
             and f.vectors.shape == (*f.coef.shape, presented.shape[1])
             and f.vectors.dtype == f.coef.dtype == presented.dtype == np.float64
             and math.isfinite(tuned.params["C"] + f.intercept + f.kernel.gamma)
@@ -161,9 +132,12 @@ def _read(archive: zipfile.ZipFile, path: PathLike) -> Model:
             f"reads ({VERSION}); upgrade svrtune"
         )
     members = {name: archive.read(name) for name in archive.namelist() if name != "manifest.json"}
-    if manifest["version"] != VERSION or _digest(members) != manifest["sha256"]:
+    if _digest(members) != manifest["sha256"]:
         raise ValueError("its checksum does not match, so it was altered")
-    model: Model = _decode(json.loads(members["model.json"]), members)
+    document = _decode(json.loads(members["model.json"]), members)
+    for version in range(manifest["version"], VERSION):
+        document = MIGRATIONS[version](document)
+    model: Model = MODEL.read(document)
     _verify(model)
     return model
 

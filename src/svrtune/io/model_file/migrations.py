@@ -1,0 +1,105 @@
+"""From each released format to the next. A migration sees only plain values, never a record."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+Document = dict[str, Any]
+
+
+def _untagged(value: Any) -> Any:
+    """Format 1 tagged each object with a class's name, and wrapped each dictionary."""
+    if isinstance(value, list):
+        return [_untagged(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    items = value["items"] if value["type"] == "map" else value
+    return {key: _untagged(item) for key, item in items.items() if key != "type"}
+
+
+def _some(source: Document, *keys: str) -> Document:
+    return {key: source[key] for key in keys}
+
+
+def _assessment_from_1(old: Document) -> Document:
+    names = ("method", "rows", "rmse", "rmse_se", "mae", "r2")
+    return {
+        **{name: old[f"test_{name}"] for name in names},
+        **_some(old, "baselines", "outcome", "verdict"),
+        "coverage": old.get("test_coverage"),
+        "dominant_rows": [],
+        "rmse_without_dominant": None,
+        "assumptions": [],
+    }
+
+
+def _target_from_1(old: Document) -> Document:
+    """Whatever format 2 adds gets the value at which it has no effect."""
+    regressor, errors, facts = old["regressor"], old["uncertainty"], old["facts"]
+    tested, references = len(errors["scores"]), errors["X"].shape[0] + len(old["support"])
+    notes = []
+    if facts["capped"]:
+        notes.append(
+            f"This model's errors are too low: svrtune 0.1.0 capped {facts['capped']:,} of its "
+            "targets as absurdly far out. Fit it again for the full error."
+        )
+    return {
+        **_some(old, "name", "support", "relevance", "best_index"),
+        "function": {
+            "transform": regressor["presentation"],
+            "expansion": regressor["expansion"],
+            "target": regressor["target"] | {"floor": -math.inf, "ceiling": math.inf},
+        },
+        "cv_results": old["results"] | {"selection_score": old["results"]["mean_test_score"]},
+        "known_rows": errors["X"],
+        "intervals": {
+            **_some(errors, "measured", "predicted", "fold", "sizes", "scores"),
+            **_some(errors, "typical", "profiles", "slopes"),
+            "weight": np.ones(tested),
+            "independent": tested,
+            "groups": None,
+            "farthest": 3 * errors["far"],
+            "lean": 1.0,
+            "piles": [],
+            "floor": -math.inf,
+        },
+        "domain": {
+            **_some(errors, "low", "high", "far"),
+            "units": np.arange(references),
+            "clock": [],
+            "as_sets": False,
+            "open_categories": [],
+        },
+        "split": {
+            **_some(facts, "groups", "time"),
+            "found_time": facts["automatic_time"],
+            "ordered": facts["time"] is not None,
+            "own_inner": facts["own_splits"],
+            "own_outer": False,
+            "repeats_together": True,
+        },
+        "search": _some(facts, "rows", "folds", "scoring", "choices", "converged", "iterations")
+        | _some(facts, "forced_landmarks", "timed_out", "seed"),
+        "data": {
+            **_some(facts, "target_mean", "rows_without_target", "giveaways", "looks_grouped"),
+            **_some(facts, "worst", "outer_errors"),
+            "set_aside": [],
+            "notes": notes,
+        },
+        "assessment": facts["assessment"] and _assessment_from_1(facts["assessment"]),
+    }
+
+
+def _from_1(tagged: Document) -> Document:
+    old = _untagged(tagged)
+    return {
+        **_some(old, "flat", "settings", "command", "versions"),
+        "columns": old["schema"] | {"dates": old["schema"]["calendars"]},
+        "targets": [_target_from_1(target) for target in old["targets"]],
+    }
+
+
+# By the version that each one reads.
+MIGRATIONS: dict[int, Callable[[Document], Document]] = {1: _from_1}
