@@ -1,6 +1,6 @@
 """The fitted function, apart from how it was found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -88,8 +88,8 @@ class Regressor:
         return self.target.restore(self.expansion(self.presentation(X), n_jobs, device))
 
     def points(self, X: Matrix) -> Points:
-        """Rows in the space of the support vectors."""
-        return Points.of(self.presentation(X), self.expansion.centre)
+        """Rows in the space of the support vectors, as far out as they really are."""
+        return Points.of(replace(self.presentation, cap=None)(X), self.expansion.centre)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svrtune.arrays import Bools, Floats, Ints, Matrix, is_sparse, totals
+from svrtune.cv.plan import SplitPlan
 from svrtune.cv.sample import Sample
 from svrtune.features.robust import sane_distance
 from svrtune.intervals import Calibration, PileUp, Profile, weighted_quantile
@@ -17,6 +18,7 @@ _PRIOR_ROWS = 25  # the expected size stays near its mean until the rows outweig
 _PRIORS = np.array([1e-9, 0.04, 0.1, 0.3, 0.2, 0.1, 0.1])  # stiffer for clues that vary more
 _TAIL = 0.05  # on each side of the usual 90% interval
 _LEAN_ROWS, _MOST_LEAN = 150, 4.0  # tails are known only from many rows
+_RECURRENCES = 5
 _DOUBT = 0.05  # the chance that groups differ more than they are taken to
 
 
@@ -150,6 +152,27 @@ def _lean(ratios: Floats, weight: Floats, independent: float) -> float:
     return float(lean ** (independent / (independent + _LEAN_ROWS)))
 
 
+def _centres(
+    sample: Sample, regressor: Regressor, held: HeldOut, known: Known, units: Ints, plan: SplitPlan
+) -> tuple[Floats, Floats]:
+    """The prediction that each tested row's error is taken from, and a factor for that error.
+
+    It is the held-out one, except where a row's X recurs in many other units. One row barely moves
+    the fit there, so the final model's own error is known, and a fold's model may be far from it.
+    """
+    centre = held.predicted[known.tested]
+    widening = np.full(len(centre), held.widening)
+    if plan.groups is None and plan.time is None:
+        used, size = np.flatnonzero(sample.place >= 0), len(sample.place)
+        pairs = np.unique(sample.inputs[sample.place[used]] * size + units[used])
+        places = sample.place[known.rows[: len(centre)]]
+        count = np.bincount(pairs // size)[sample.inputs[places]]
+        if (often := count >= _RECURRENCES).any():
+            centre[often] = regressor(sample.X[places[often]], 1)
+            widening[often] = count[often] / (count[often] - 1)  # as if left out of a mean
+    return centre, widening
+
+
 def calibrate(
     task: Task, sample: Sample, regressor: Regressor, held: HeldOut, known: Known, clusters: Ints
 ) -> Calibration:
@@ -157,8 +180,9 @@ def calibrate(
     plan, target, weight, m = task.plan, regressor.target, known.weight, len(known.tested)
     X, cluster, tested = task.X[known.rows], clusters[known.rows], known.rows[:m]
     y, predicted, lowest = task.y[tested], held.predicted[known.tested], float(sample.y.min())
+    centre, widening = _centres(sample, regressor, held, known, clusters, plan)
     # Another fold's model may predict below what this one's logarithm can take.
-    errors = target(y) - target(predicted if target.lift is None else np.maximum(predicted, lowest))
+    errors = target(y) - target(centre if target.lift is None else np.maximum(centre, lowest))
     sizes = np.minimum(np.abs(errors), 3 * weighted_quantile(np.abs(errors), weight, 0.95))
     independent = _independent(np.copysign(sizes, errors), weight, cluster[:m])
     groups = None if plan.groups is None else len(np.unique(plan.groups[tested]))
@@ -176,13 +200,13 @@ def calibrate(
         typical=float(np.median(apart)) or float(apart.max()) or 1.0,
         farthest=3.6 * float(np.quantile(apart, 0.99)),
         profiles=_profiles(X[:m], sizes, clumping),
-        piles=_piles(y, predicted, weight),
+        piles=_piles(y, centre, weight),
     )
-    clues = base.clues(X[:m], predicted, distance, local)
+    clues = base.clues(X[:m], centre, distance, local)
     slopes = _slopes(clues, sizes, weight, clumping)
-    ratios = errors * np.exp(-clues @ slopes) * ~_reached(y, predicted, base.piles)
+    ratios = errors * np.exp(-clues @ slopes) * ~_reached(y, centre, base.piles)
     lean = _lean(ratios, weight, independent)
-    scores = held.widening * np.maximum(ratios, -ratios / lean)
+    scores = widening * np.maximum(ratios, -ratios / lean)
     if plan.time is not None:
         # Nothing can be promised about the future, so few stretches only widen the bounds.
         scores, independent = scores * (1 + 2 / independent), m

@@ -7,9 +7,9 @@ import numpy as np
 from svrtune.arrays import Bools, Floats, Ints, totals
 
 _LONGEST_CYCLE = 400  # steps; a year of days fits
-_LEAST_CYCLES = 3
+_LEAST_CYCLES, _SOME_CYCLES = 3, 12
 _DIP = 0.7  # values one cycle apart must differ this much less, in variance, than those between
-_FORESIGHT = 2.5  # standard errors
+_FORESIGHT = 3.0  # standard errors
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,13 @@ class Series:
         y = (y - y.mean()) / (np.ptp(y) or 1)
         # A variance, and not a mean square, so that steady growth does not hide the cycle.
         change = np.array([0.0, *(np.var(y[m:] - y[:-m]) for m in range(1, 2 * longest + 1))])
-        dip = min(_DIP, 1 - 5 / np.sqrt(len(y)))  # chance makes deeper dips in a short series
+        # Chance makes deeper dips where a series holds only a few cycles.
+        dip = _DIP * (1 - np.exp(-len(y) / (np.arange(len(change)) + 1e-9) / _SOME_CYCLES))
         cycles = [
             m
             for m in range(2, longest + 1)
-            if change[m] < dip * change[m // 2 : m].max()
-            and change[2 * m] < dip * change[m : 2 * m].max()
+            if change[m] < dip[m] * change[m // 2 : m].max()
+            and change[2 * m] < dip[m] * change[m : 2 * m].max()
             and change[m] <= change[m // 2 + 1 : m + m // 2 + 1].min()
         ]
         least = min(change[cycles], default=0.0)

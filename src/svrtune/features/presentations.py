@@ -65,12 +65,33 @@ def is_skewed(values: Floats) -> bool:
     )
 
 
+def _skewed_columns(X: Floats, candidates: Bools) -> list[int]:
+    possible = np.flatnonzero((X.min(axis=0) >= 0) & ~binary_columns(X) & candidates)
+    return [j for j in possible if is_skewed(X[X[:, j] <= sane_range(X[:, j])[1], j])]
+
+
+def capped(presentation: Presentation, X: Matrix) -> Presentation:
+    """With each long-tailed column held to its largest value in X.
+
+    New rows often land far beyond such a column's last few training rows, where a curve that bends
+    to meet those would run away. A logarithm's share of the column goes on, as it grows slowly.
+    """
+    # Columns that are mixed must keep their proportions.
+    if is_sparse(X) or presentation.spectral is not None or presentation.rotation is not None:
+        return presentation
+    skewed = _skewed_columns(X[:: 1 + len(X) // 2000], presentation.factor != 0)
+    if not skewed:
+        return presentation
+    cap = np.full(X.shape[1], np.inf)
+    cap[skewed] = X[:, skewed].max(axis=0)
+    return replace(presentation, cap=cap)
+
+
 def logged(X: Matrix, weight: Floats, plain: Presentation) -> Presentation | None:
     """`plain` with its skewed positive columns on a log-like scale, if there are any."""
     if is_sparse(X):
         return None
-    possible = np.flatnonzero((X.min(axis=0) >= 0) & ~binary_columns(X) & (plain.factor > 0))
-    skewed = [j for j in possible if is_skewed(X[X[:, j] <= sane_range(X[:, j])[1], j])]
+    skewed = _skewed_columns(X, plain.factor > 0)
     if not skewed:
         return None
     knee, bend, factor = np.ones(X.shape[1]), np.zeros(X.shape[1]), plain.factor.copy()

@@ -10,9 +10,6 @@ from svrtune.features.robust import plain_moments
 
 LARGEST_LOG = 700.0  # its exponential is still finite
 LEAST_DEVIATION = 1e-300  # keeps a flat spectrum at zero
-_FLOOR_REACH = 1.0  # zero is within a model's reach if it is no further away than y's range
-# exp turns a mild error beyond the data into a huge one, so a log target stops this far above y.
-_HEADROOM = 1.5
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,7 @@ class Spectral:
 
 @dataclass(frozen=True)
 class Presentation:
-    """z = ((x - centre)·factor + bend·asinh(x/knee)) @ rotation, after any spectral step.
+    """z = ((min(x, cap) - centre)·factor + bend·asinh(x/knee)) @ rotation, after any spectral step.
 
     asinh is a logarithm above the knee, and unlike one it takes zero and negative values.
     """
@@ -44,11 +41,12 @@ class Presentation:
     knee: Floats | None = None
     rotation: Floats | None = None
     spectral: Spectral | None = None
+    cap: Floats | None = None
 
     def __call__(self, X: Matrix) -> Matrix:
         X = X if self.spectral is None else self.spectral(X)
         X = X if self.bend is None else dense(X)
-        Z = shifted(X, self.centre)
+        Z = shifted(X if self.cap is None else np.minimum(dense(X), self.cap), self.centre)
         if is_sparse(Z):
             Z.data *= self.factor[Z.indices]
         else:
@@ -118,10 +116,9 @@ def standardised_target(y: Floats, weight: Floats, lift: float | None = None) ->
     return TargetScale(*plain_moments(TargetScale(lift=lift)(y), weight), lift)
 
 
-def held_to_reason(target: TargetScale, y: Floats) -> TargetScale:
-    """With the limits that these targets show: zero if none is negative, and a cap on exp."""
-    low, high = float(y.min()), float(y.max())
-    # Far above zero there is no floor to learn, and without one the model stays a plain SVR.
-    floor = 0.0 if 0 <= low <= _FLOOR_REACH * (high - low) else -math.inf
-    ceiling = math.inf if target.lift is None else _HEADROOM * high
-    return replace(target, floor=floor, ceiling=ceiling)
+def floored(target: TargetScale, y: Floats) -> TargetScale:
+    """With a floor of zero, if no target is negative and zero is no further than their range.
+
+    Far above zero there is no floor to meet, and without one the model stays a plain SVR.
+    """
+    return replace(target, floor=0.0) if 0 <= y.min() <= np.ptp(y) else target

@@ -33,6 +33,7 @@ def check_fits(model: Model) -> None:
     obstacles = {
         f"the {kernel} kernel": kernel not in _KERNELS,
         "columns on a log-like scale": form.bend is not None and bool(form.bend.any()),
+        "caps on long-tailed columns": form.cap is not None,
         "principal components": form.rotation is not None,
         "spectral preprocessing": form.spectral is not None,
         "a target on a log scale": regressor.target.lift is not None,

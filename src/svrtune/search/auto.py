@@ -6,20 +6,24 @@ from dataclasses import replace
 import numpy as np
 
 from svrtune.arrays import is_sparse
+from svrtune.cv.sample import Sample
 from svrtune.errors import InputError
 from svrtune.features import presentations as forms
 from svrtune.features.scaling import (
     Presentation,
     TargetScale,
     as_given,
-    held_to_reason,
+    floored,
     standardised_target,
 )
-from svrtune.kernels import Kernel
+from svrtune.kernels import DISTANCE_KERNELS, Kernel
+from svrtune.model import Regressor
 from svrtune.search.contest import LEAST_ROWS, Contest, Entry, Option, beats, winner
 from svrtune.search.scales import Scales
 
 MOST_SCALES = 2000
+# exp turns a mild error into a huge one, so a log target stops at this multiple of the largest.
+_HEADROOM = 1.5
 # The first judges the other choices, being seldom far off. RBF is the plain choice among them.
 KERNELS = ("matern32", "rbf", "exponential", "linear", "tanimoto")
 
@@ -63,7 +67,7 @@ def log_targets(contest: Contest, option: Option) -> list[Option]:
     # A lift keeps values near zero from ruling the fit, and a large one makes a gentler curve.
     lifts = (0.0 if y.min() > 0.05 * mean else 0.05 * mean, 0.7 * mean)
     option = option.but("target", "on a log scale")
-    targets = [held_to_reason(standardised_target(y, weight, lift), y) for lift in lifts]
+    targets = [floored(standardised_target(y, weight, lift), y) for lift in lifts]
     return [replace(option, target=target) for target in targets]
 
 
@@ -91,7 +95,7 @@ def leaders(contest: Contest) -> Iterator[Entry]:
     own, words = as_given(X.shape[1]), "as given"
     if s.scale and kernel != "tanimoto":
         own, words = forms.own_scales(X, weight), "each on its own scale"
-    target = held_to_reason(standardised_target(y, weight) if s.scale else TargetScale(), y)
+    target = floored(standardised_target(y, weight) if s.scale else TargetScale(), y)
     (leader,) = contest.enter([Option(own, target, kernel, {"columns": words})])
     yield leader
     if len(y) < LEAST_ROWS:
@@ -115,3 +119,17 @@ def leaders(contest: Contest) -> Iterator[Entry]:
     if s.kernel == "auto":
         entries = [leader, *contest.enter(list(_kernels(contest, leader.option)))]
         yield winner(sorted(entries, key=lambda entry: entry.option.kernel != "rbf"))
+
+
+def restrained(regressor: Regressor, sample: Sample) -> Regressor:
+    """The fitted model, kept from running away beyond its rows. On those it stays the same.
+
+    The search is not spared a candidate's wild predictions, since they are the sign of a poor one.
+    """
+    target, presentation = regressor.target, regressor.presentation
+    if target.lift is not None:
+        target = replace(target, ceiling=_HEADROOM * float(sample.y.max()))
+    # A straight line, or the polynomial that the user asked for, is meant to go on.
+    if target.lift is not None or regressor.expansion.kernel.name in DISTANCE_KERNELS:
+        presentation = forms.capped(presentation, sample.X)
+    return Regressor(presentation, regressor.expansion, target)

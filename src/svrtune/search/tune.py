@@ -19,7 +19,7 @@ from svrtune.features.scaling import Presentation, TargetScale, as_given, standa
 from svrtune.kernels import Kernel
 from svrtune.records import SearchInfo
 from svrtune.resources import OutOfTime, Workers
-from svrtune.search.auto import leaders
+from svrtune.search.auto import leaders, restrained
 from svrtune.search.contest import Contest
 from svrtune.search.refit import refit
 from svrtune.search.results import results_table
@@ -220,6 +220,8 @@ def tune(
     last = deadline + 0.02 * (settings.time_limit or 0)  # a little late beats a fold's model
     limits = Limits(machine.memory * 7 // 8, machine.workers.until(last), settings.max_iter)
     fit = refit(sample, engine, best, most, settings.tol, limits)
+    if settings.search == "auto" and settings.scale:
+        fit = replace(fit, regressor=restrained(fit.regressor, sample))
     info = SearchInfo(
         rows=fit.rows,
         folds=len(engine.folds),

@@ -64,6 +64,7 @@ _FUNCTION = record(
         factor=NUMBERS,
         bend=optional(NUMBERS),
         knee=optional(NUMBERS),
+        cap=optional(NUMBERS),
         rotation=optional(MATRIX),
     ).held_in("presentation"),
     expansion=record(

@@ -48,7 +48,7 @@ def _target_from_1(old: Document) -> Document:
     return {
         **_some(old, "name", "support", "relevance", "best_index"),
         "function": {
-            "transform": regressor["presentation"],
+            "transform": regressor["presentation"] | {"cap": None},
             "expansion": regressor["expansion"],
             "target": regressor["target"] | {"floor": -math.inf, "ceiling": math.inf},
         },
