@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import zipfile
 from pathlib import Path
@@ -28,6 +29,26 @@ def rewritten(path, to, change):
         for name in old.namelist():
             new.writestr(name, change(name, old.read(name)))
     return to
+
+
+def test_the_file_holds_every_field_of_every_record(mixed, tmp_path):
+    def plain(value):
+        if dataclasses.is_dataclass(value):
+            return {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        return [plain(item) for item in value] if isinstance(value, list) else value
+
+    X, y = mixed
+    y = (y - y.median()).clip(lower=0).where(y.index != 9, 1e6)
+    model = SVRCV(outer_cv=2).fit(X, y, time="day")
+    model.save(tmp_path / "m.svr")
+    np.testing.assert_equal(plain(svrtune.load(tmp_path / "m.svr").model_), plain(model.model_))
+
+
+def test_a_format_1_file_owns_up_to_its_capped_errors():
+    assert (
+        "errors are too low"
+        in svrtune.load(Path(__file__).parent / "models/v1_capped.svr").summary()
+    )
 
 
 def test_a_loaded_model_is_the_saved_one(saved):
@@ -81,6 +102,22 @@ def test_edited_and_newer_files_are_refused(saved, tmp_path):
     )
     with pytest.raises(InputError, match="altered"):
         svrtune.load(edited)
+
+
+def test_the_manual_names_every_key_of_the_file(mixed, tmp_path):
+    SVRCV(outer_cv=2).fit(*mixed).save(tmp_path / "m.svr")
+    manual = (Path(__file__).parents[1] / "docs" / "model-file.md").read_text("utf-8")
+    free_form = {"settings", "versions", "cv_results", "choices", "baselines"}
+
+    def keys(value):
+        if isinstance(value, dict):
+            inner = (keys(item) for key, item in value.items() if key not in free_form)
+            return set(value).union(*inner)
+        return set().union(*map(keys, value)) if isinstance(value, list) else set()
+
+    found = keys(json.loads(zipfile.ZipFile(tmp_path / "m.svr").read("model.json")))
+    assert len(found) > 80
+    assert not {key for key in found if f"`{key}`" not in manual}
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 
@@ -81,3 +82,25 @@ def test_odd_models_have_reports(data, tmp_path, kind):
     }[kind]
     SVRCV(outer_cv=2).fit(X, y).report(tmp_path / "r.html")
     assert (tmp_path / "r.html").read_text("utf-8").count("<h1>") == y.ndim
+
+
+@pytest.mark.parametrize("form", ["numbers", "mixed", "array"])
+def test_the_worst_rows_show_their_own_cells_ids_first(data, form):
+    X = pd.DataFrame(data[0][:60].round(2), columns=list("abc"))
+    X.insert(0, "made", 20240101 + np.arange(60) * 7 % 28)
+    X["sample_id"] = np.random.default_rng(0).permutation(60) + 500
+    expected = ["sample_id", "made", "a", "b", "c"]
+    if form == "mixed":
+        X["b"] = np.where(X["b"] > 0, "up", "down")
+    if form == "array":
+        model, X = (
+            SVRCV(features=[1, 3]).fit(X.to_numpy(), data[1][:60]),
+            X.set_axis(list("12345"), axis=1),
+        )
+        expected = ["2", "4"]
+    else:
+        model = SVRCV().fit(X, data[1][:60])
+    for worst in model.model_.targets[0].data.worst:
+        assert [name for name, _ in worst.cells] == expected
+        for name, text in worst.cells:
+            assert text == str(X[name][worst.row]).removesuffix(".0")

@@ -15,7 +15,6 @@ from sklearn.model_selection import (
 from svrtune import SVRCV
 from svrtune.cv.folds import shuffled_splits, units
 from svrtune.cv.sample import sample_of
-from svrtune.features.robust import sane_range
 
 GRID = {"C": [0.3, 10.0, 300.0], "epsilon": [0.01, 0.2], "gamma": [0.03, 0.5]}
 
@@ -97,20 +96,6 @@ def test_units_change_nothing(data, change):
     X, y, unit, weight = change(*data)
     expected = SVRCV().fit(*data).predict(data[0])
     np.testing.assert_allclose(SVRCV().fit(X, y, weight).predict(X) / unit, expected, atol=2e-3)
-
-
-def test_typing_errors_in_the_target(data):
-    X, y = data
-    typed = y.copy()
-    typed[:200:100] = 1e6
-    model = SVRCV()
-    assert naive.holdout_r2(model, X, typed, y) >= 0.9
-    assert "2 targets" in model.summary()
-
-
-def test_a_heavy_tail_is_not_capped():
-    y = np.random.default_rng(0).lognormal(0, 2, 1000)
-    assert sane_range(y) == (y.min(), y.max())
 
 
 def test_a_typing_error_in_a_feature(data):

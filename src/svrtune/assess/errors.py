@@ -13,6 +13,7 @@ from svrtune.records import Assessment
 
 PREVIOUS, SEASON = "the previous row's value", "last season's value"
 _STANDS_OUT = 5.0  # times the RMSE of the rows with smaller errors
+_HOLE = 10.0  # times the next largest error
 _MOST_DOMINANT = 0.1  # the share of the rows that can still be called few
 _SHRINKING = np.linspace(0, 1, 11)
 
@@ -48,11 +49,13 @@ def dominant(errors: Floats, weight: Floats) -> Ints:
     # The sum and the mean from each row on, added up from the small end to keep their digits.
     rest = np.cumsum((weight[order] * squares)[::-1])[::-1]
     mean = rest / np.cumsum(weight[order][::-1])[::-1]
-    count, most = 0, int(_MOST_DOMINANT * len(errors))
-    for k in range(1, most + 1):
-        if 2 * rest[k] < rest[count] and squares[k - 1] > _STANDS_OUT**2 * mean[k]:
-            count = k
-    return order[:count]
+    counts = [0]
+    for k in range(1, int(_MOST_DOMINANT * len(errors)) + 1):
+        if 2 * rest[k] < rest[counts[-1]] and squares[k - 1] > _STANDS_OUT**2 * mean[k]:
+            counts.append(k)
+    # Errors beyond a hole are of another kind, and the largest ordinary ones are not to join them.
+    holes = [k for k in counts[1:] if squares[k - 1] > _HOLE**2 * squares[k]]
+    return order[: (holes or counts)[-1]]
 
 
 def _best_setting(path: Floats, y: Floats, weight: Floats) -> int:
@@ -103,7 +106,7 @@ def assess(tested: Tested) -> Assessment:
     if (past := tested.past) is not None:
         name, rivals[name] = _from_the_past(PREVIOUS, past.previous, tested, weight * fair)
         assumptions.append(
-            "The previous row's value assumes that each target is known before the next is predicted."
+            "The previous row's value assumes that each target is known before the next row."
         )
         # A model that foresees the changes knows something that earlier targets do not tell.
         if not foresees_changes(past.series, y, tested.predicted, fair):
@@ -111,7 +114,7 @@ def assess(tested: Tested) -> Assessment:
         if past.last_season is not None:
             name, rivals[name] = _from_the_past(SEASON, past.last_season, tested, weight * fair)
             assumptions.append(
-                f"Last season's value assumes that the target of {past.cycle} steps before is known."
+                f"Last season's value assumes that the target {past.cycle} steps back is known."
             )
     outcome, text = _judged(tested, rivals, guesses, fair)
 

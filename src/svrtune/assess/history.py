@@ -57,7 +57,9 @@ class Series:
         ]
         least = min(change[cycles], default=0.0)
         # Multiples of a cycle do as well as the cycle itself.
-        return next((m for m in cycles if change[m] <= 1.25 * least + 1e-12), None)
+        return next(
+            (m for m in cycles if change[m] - least <= (change[:m].max() - least) / 4), None
+        )
 
 
 def foresees_changes(series: Series, y: Floats, predicted: Floats, known: Bools) -> bool:

@@ -33,6 +33,12 @@ class Score:
         value = float(parts @ weights / weights.sum())
         return Score(value, parts, weights, np.array([value]))
 
+    def tamed(self, other: "Score") -> "Score":
+        """Squared errors as Huber's loss: linear from where the other's worst tenth begins."""
+        cap = -float(np.partition(other.parts, len(other.parts) // 10)[len(other.parts) // 10])
+        linear = cap - 2 * math.sqrt(cap) * np.sqrt(-self.parts)
+        return Score.pooled(np.where(-self.parts > cap, linear, self.parts), self.weights)
+
     def standard_error(self, other: "Score | None" = None) -> float:
         """Of the value, or of its difference from a score on the same folds."""
         parts = self.parts if other is None else self.parts - other.parts

@@ -67,7 +67,7 @@ def is_skewed(values: Floats) -> bool:
 
 def _skewed_columns(X: Floats, candidates: Bools) -> list[int]:
     possible = np.flatnonzero((X.min(axis=0) >= 0) & ~binary_columns(X) & candidates)
-    return [j for j in possible if is_skewed(X[X[:, j] <= sane_range(X[:, j])[1], j])]
+    return [int(j) for j in possible if is_skewed(X[X[:, j] <= sane_range(X[:, j])[1], j])]
 
 
 def capped(presentation: Presentation, X: Matrix) -> Presentation:

@@ -125,7 +125,9 @@ def _spectral(g: _Graph, x: str, step: Spectral, outputs: int) -> str:
 def _presented(g: _Graph, x: str, form: Presentation) -> str:
     if form.spectral is not None:
         x = _spectral(g, x, form.spectral, len(form.factor))
-    z = g("Mul", g("Sub", x if form.cap is None else g("Min", x, form.cap), form.centre), form.factor)
+    z = g(
+        "Mul", g("Sub", x if form.cap is None else g("Min", x, form.cap), form.centre), form.factor
+    )
     if form.bend is not None:
         size = g("Abs", g("Div", x, form.knee))  # Asinh is float32 only
         log = g("Log", g("Add", size, g("Sqrt", g("Add", g("Mul", size, size), 1.0))))

@@ -53,15 +53,9 @@ class Entry:
 
 def beats(challenger: Score, holder: Score, margin: float = _CLEARLY) -> bool:
     """On Huber's loss, since squared errors would let one or two rows make every choice."""
-    cap = -float(np.partition(holder.parts, len(holder.parts) // 10)[len(holder.parts) // 10])
-
-    def tamed(score: Score) -> Score:
-        linear = cap - 2 * math.sqrt(cap) * np.sqrt(-score.parts)
-        return Score.pooled(np.where(-score.parts > cap, linear, score.parts), score.weights)
-
     if not challenger.value > 1.1 * holder.value:  # but it may not be far worse on those rows
         return False
-    a, b = tamed(challenger), tamed(holder)
+    a, b = challenger.tamed(holder), holder.tamed(holder)
     return a.value - b.value > margin * a.standard_error(b)
 
 

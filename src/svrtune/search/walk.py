@@ -44,10 +44,17 @@ class Walk:
         clipped = {k: sorted({self.axes[k].clip(v) for v in vs}) for k, vs in values.items()}
         return product(self.best.candidate, clipped)
 
+    def _fluke(self, trial: Trial, old: Trial) -> bool:
+        """Whether it is ahead only on a few far rows. Following those leads to a wild model."""
+        if not (self.engine.scorer.per_row and trial.complete and trial.value > old.value):
+            return False
+        return trial.score.tamed(old.score).value < old.score.tamed(old.score).value
+
     def _try(self, values: dict[str, list[float]]) -> bool:
         """Race a grid against the best so far. Returns whether the gain was worth having."""
         old = self.best
-        self.best = best_of(self.engine.race([old.candidate, *self._grid(values)]))
+        trials = self.engine.race([old.candidate, *self._grid(values)])
+        self.best = best_of([trial for trial in trials if not self._fluke(trial, old)])
         return self.best is not old and not self.best.value - old.value < _WORTHWHILE * abs(
             old.value
         )
