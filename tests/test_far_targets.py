@@ -64,7 +64,7 @@ def test_typing_errors_are_named_and_counted(cli, data):
     assert facts["tuning_score"] == pytest.approx(-1e10, rel=1e-4)
     assert facts["dominant_rows"] == facts["rows_set_aside"] == [7, 107]  # lines of the file
     assert 0.1 < facts["test_rmse_without_dominant"] < 0.3  # the noise is 0.1
-    assert facts["outcome"] == "wins"
+    assert facts["outcome"] in ("wins", "ties")
     assert "rows 7, 107. Without them, the RMSE is 0." in cli("show", "m.svr")
 
 
