@@ -67,6 +67,8 @@ class PooledError:
             self._weights = np.where(sample.weight[rows] > 0, self._weights, 1e-30)
         self._starts = np.cumsum([0] + [len(fold.test) for fold in folds[:-1]])
         self._totals = np.add.reduceat(self._weights, self._starts)
+        # A poor candidate on a log scale can err by more than a float can square.
+        self._wild = 1e30 * (float(np.abs(sample.measured).max()) or 1.0)
 
     def __call__(self, predicted: Floats, folds: int, models: FoldModels) -> Score:
         return self.of(predicted, folds)
@@ -74,7 +76,7 @@ class PooledError:
     def of(self, predicted: Floats, folds: int | None = None) -> Score:
         """`predicted` holds the test rows of the first `folds` folds, one fold after another."""
         weights, totals = self._weights[: len(predicted)], self._totals[:folds]
-        parts = -((self._truth[: len(predicted)] - predicted) ** 2)
+        parts = -(np.minimum(np.abs(self._truth[: len(predicted)] - predicted), self._wild) ** 2)
         sums = np.add.reduceat(parts * weights, self._starts[:folds])
         return Score(float(sums.sum() / totals.sum()), parts, weights, sums / totals)
 
