@@ -122,3 +122,18 @@ def test_a_growing_series_is_not_said_to_have_no_skill():
     facts = as_json(SVRCV(outer_cv=5).fit(X, y).model_)
     assert facts["test_rmse"] < 0.9 * facts["baselines"]["the recent mean"]
     assert facts["outcome"] != "no skill"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_series_of_a_panel_has_its_own_previous_row(seed):
+    walks = np.random.default_rng(seed).normal(size=(61, 4)).cumsum(axis=0) + 10 * np.arange(4)
+    X = pd.DataFrame({"last": walks[:-1].ravel(), "shop": list("abcd") * 60})
+    model = SVRCV(outer_cv=3).fit(X, walks[1:].ravel(), time=np.arange(240) // 4)
+    assert model.baselines_["the previous row's value"] == pytest.approx(1, rel=0.2)
+    assert model.verdict_.startswith("No skill")
+
+
+def test_a_time_limit_keeps_ridge_and_owns_up_to_the_trees(data):
+    model = SVRCV(outer_cv=3, time_limit=0.01).fit(*data)
+    assert list(model.baselines_) == ["the mean", "ridge regression"]
+    assert "no time to try boosted trees" in model.verdict_

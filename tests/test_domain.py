@@ -76,3 +76,10 @@ def test_a_new_label_is_unfamiliar_only_where_new_labels_are_rare():
     model, new = SVRCV().fit(X[:400], X["x"][:400] + 0.2 * r.normal(size=400)), X[400:]
     assert (~new["maker"].isin(X["maker"][:400])).mean() > 0.05 > model.outside(new).mean()
     assert model.outside(new.assign(colour="mauve")).all()
+
+
+def test_a_time_given_by_its_values_is_a_clock_too(data):
+    X, y = np.column_stack([data[0], np.arange(400.0)]), data[1]
+    model = SVRCV(search="heuristic").fit(X[:300], y[:300], time=X[:300, 3])
+    assert model.outside(X[300:]).mean() < 0.08
+    assert model.outside(X[300:] * [1, 1, 1, 100]).all()

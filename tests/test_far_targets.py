@@ -155,3 +155,31 @@ def test_onnx_holds_the_caps(cli):
     cli("export", "m.svr", "--onnx", "m.onnx")
     exported = onnxruntime.InferenceSession("m.onnx").run(None, {"X": new})[0]
     np.testing.assert_allclose(exported, model.predict(new), atol=1e-6)
+
+
+@pytest.mark.parametrize("starts", [[100], [60, 150, 300]])
+@pytest.mark.parametrize("in_time", [False, True])
+def test_an_outage_is_not_predicted_by_the_clock(starts, in_time):
+    r = np.random.default_rng(0)
+    X = np.column_stack([np.arange(400.0), r.normal(size=400)])
+    y, rows = X[:, 1] + 0.2 * r.normal(size=400), np.add.outer(starts, range(8)).ravel()
+    y[rows] = 5555 + in_time * r.normal(size=len(rows))
+    model = SVRCV().fit(X, y, time=X[:, 0] if in_time else None)
+    assert as_json(model.model_)["rows_set_aside"] == list(rows)
+    assert set_aside(np.column_stack([X, y > 100]), y) == []
+
+
+def test_a_subgroup_that_is_only_likely_to_be_far_is_signal():
+    r = np.random.default_rng(0)
+    X = np.column_stack([r.normal(size=(1000, 4)), r.random(1000) < 0.2])
+    y = 1000 * X[:, 4] * (r.random(1000) < 0.3) + X[:, 1]
+    assert set_aside(X, y) == []
+    assert len(set_aside(r.permutation(X), y)) == (y > 100).sum()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_hard_cases_of_a_real_effect_count_in_the_verdict(seed):
+    r = np.random.default_rng(seed)
+    X = r.uniform(size=(600, 10))
+    y = X[:, 2] + 0.1 * r.normal(size=600) + 500 * ((X[:, 0] > 0.8) & (X[:, 1] > 0.8))
+    assert "leaves out" not in SVRCV(outer_cv=5).fit(X, y).verdict_

@@ -143,3 +143,27 @@ def test_a_fixed_c_is_the_bound_on_a_row_of_average_weight(data):
     repeated = SVRCV(C=2.0, **fixed).fit(X.repeat(weight, axis=0), y.repeat(weight))
     weighted = SVRCV(C=2.0 * weight.mean(), **fixed).fit(X, y, weight)
     np.testing.assert_allclose(weighted.predict(X), repeated.predict(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("bits", [False, True])
+def test_many_replicates_of_a_specimen_stay_together(bits):
+    r = np.random.default_rng(0)
+    X = 1.0 * (r.random((40, 200)) < 0.2) if bits else r.normal(size=(40, 4))
+    y = r.normal(size=40).repeat(15) + 0.1 * r.normal(size=600)
+    assert SVRCV(outer_cv=3).fit(X.repeat(15, axis=0), y).test_rmse_ > 0.8 * y.std()
+
+
+def test_a_test_table_obeys_groups_and_time(data):
+    X = pd.DataFrame({"x": data[0][:, 0], "g": np.arange(400) // 10, "t": np.arange(400) + 0.5})
+    y, mixed, later = data[1], np.arange(400) % 4 == 0, np.arange(400) >= 300
+    for rule in ({"groups": "g"}, {"time": "t"}):
+        with pytest.raises(InputError, match="contradicts"):
+            SVRCV().fit(X[~mixed], y[~mixed], test=(X[mixed], y[mixed]), **rule)
+        assert SVRCV().fit(X[~later], y[~later], test=(X[later], y[later]), **rule).test_rmse_ < 2
+
+
+def test_one_tested_time_has_no_standard_error(data):
+    model = SVRCV(outer_cv=3).fit(*data, time=np.arange(400) // 200)
+    assert np.isnan(model.test_rmse_se_)
+    assert "count as only 1" in model.verdict_
+    assert " ± " not in model.summary()

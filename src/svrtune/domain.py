@@ -18,6 +18,7 @@ from svrtune.table.schema import Schema
 # The shares of ordinary new rows that may fail each test.
 FAR_SHARE, _RANGE_SHARE, _NEW_LABEL_SHARE = 0.02, 0.015, 0.02
 _LEAST_BITS = 16  # with this many 0/1 columns and no others, rows are sets
+_SPANS_AHEAD = 20  # a later time is unfamiliar only at this many times the training rows' span
 _CHUNK_CELLS = 2**21
 
 
@@ -117,15 +118,17 @@ def column_limits(
     if lone.mean() > _RANGE_SHARE:  # then a constant column is only one that has not varied yet
         margin[high == low] = np.inf
     low, high = low - margin, high + margin
-    high[clock] = np.inf
+    high[clock] += _SPANS_AHEAD * (high - low)[clock]
     return low, high
 
 
-def clock_columns(schema: Schema, time: str | None) -> list[int]:
+def clock_columns(schema: Schema, X: Matrix, time: Floats | None) -> list[int]:
     """Each date's trend and yearly cycle, and the time column if it is a plain number."""
-    columns = [
-        k for k, j in enumerate(schema.numbers) if schema.named and str(schema.names[j]) == time
-    ]
+    columns = []
+    if time is not None and not is_sparse(X):
+        columns = np.flatnonzero(
+            (X[:, : len(schema.numbers)] == time[:, None]).all(axis=0)
+        ).tolist()
     for calendar in schema.calendars:
         trend = int(np.argmax(schema.sources == calendar.place))
         columns += range(trend, trend + (3 if 365.25 in calendar.periods else 1))

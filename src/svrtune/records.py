@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from svrtune.errors import listing
 
+TEST_TABLE = "your test table"
+
 
 @dataclass(frozen=True)
 class SplitRule:
@@ -21,7 +23,9 @@ class SplitRule:
         """The end of a sentence that begins "Rows were split"."""
         rules = ["by your own splits"] if self.own_inner or self.own_outer else []
         if self.ordered:
-            rule = "in row order" if self.time is None else f"by time in {self.time}"
+            rule = {None: "in row order", "time": "by time"}.get(
+                self.time, f"by time in {self.time}"
+            )
             rule += ", training on earlier rows and testing on later"
             if self.found_time:
                 rule += " (a date column in row order; --no-time turns this off)"

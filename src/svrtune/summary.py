@@ -7,7 +7,7 @@ from typing import Any
 from svrtune.errors import listing
 from svrtune.kernels import DISTANCE_KERNELS, sigma_of
 from svrtune.model import Model, Tuned
-from svrtune.records import Assessment
+from svrtune.records import TEST_TABLE, Assessment
 from svrtune.table.schema import Schema
 
 TEST_FIGURES = ("test_rmse", "test_rmse_se", "test_mae", "test_r2", "baselines", "verdict")
@@ -197,8 +197,9 @@ def dominance(test: Assessment) -> str:
     """The second figure, where a few rows make most of the error."""
     if test.rmse_without_dominant is None:
         return ""
+    where = " of the test table" if test.method.startswith(TEST_TABLE) else ""
     return (
-        f"Most of the squared error comes from {_rows(test.dominant_rows)}. Without "
+        f"Most of the squared error comes from {_rows(test.dominant_rows)}{where}. Without "
         f"{'it' if len(test.dominant_rows) == 1 else 'them'}, the RMSE is "
         f"{figure(test.rmse_without_dominant)}."
     )
@@ -207,7 +208,8 @@ def dominance(test: Assessment) -> str:
 def _test_lines(tuned: Tuned) -> list[tuple[str, str]]:
     test, lines = tuned.assessment, [("Error", "not measured on unseen rows")]
     if test is not None:
-        error = f"RMSE {figure(test.rmse)} ± {figure(test.rmse_se, 2)}"
+        error = f"RMSE {figure(test.rmse)}"
+        error += "" if math.isnan(test.rmse_se) else f" ± {figure(test.rmse_se, 2)}"
         error += f", MAE {figure(test.mae)}, R² {test.r2:.3f}"
         rivals = "; ".join(f"{figure(rmse)} for {name}" for name, rmse in test.baselines.items())
         lines = [
@@ -228,7 +230,7 @@ def tuning_score(tuned: Tuned) -> str:
     scoring, candidates = tuned.search.scoring, count(len(tuned.results["params"]), "candidate")
     if scoring != "neg_mean_squared_error":
         return f"{scoring} {tuned.score:.4g}, flattered by being the best of {candidates}"
-    score = f"RMSE {figure(math.sqrt(-tuned.score))}"
+    score = f"RMSE {figure(math.sqrt(abs(tuned.score)))}"
     if (without := tuned.results["selection_score"][tuned.best_index]) != tuned.score:
         score += f" ({figure(math.sqrt(-without))} without the rows set aside)"
     return f"{score}, flattered by being the best of {candidates}"

@@ -16,7 +16,7 @@ from svrtune.arrays import Floats, Matrix, dense, is_sparse
 from svrtune.features.presentations import standardised
 from svrtune.features.robust import plain_moments
 
-MEAN, RECENT = "the mean", "the recent mean"
+MEAN, RECENT, TREES = "the mean", "the recent mean", "boosted trees"
 _PENALTIES = np.geomspace(1e-4, 1e5, 19)
 _EXACT_RIDGE = 2000  # the most rows or columns at which one decomposition serves every penalty
 _TREE_COLUMNS = 500
@@ -100,9 +100,13 @@ def _partial_least_squares(X: Matrix, y: Floats, weight: Floats, new: Matrix) ->
 Learner = Callable[[Matrix, Floats, Floats, Matrix], Floats]
 
 
-def learners(spectra: bool) -> dict[str, Learner]:
-    usual: dict[str, Learner] = {"ridge regression": _ridge, "boosted trees": _trees}
-    return usual | {"PLS": _partial_least_squares} if spectra else usual
+def learners(spectra: bool, hurry: bool) -> dict[str, Learner]:
+    found: dict[str, Learner] = {"ridge regression": _ridge}
+    if not hurry:
+        found[TREES] = _trees
+    if spectra:
+        found["PLS"] = _partial_least_squares
+    return found
 
 
 def _recent_means(y: Floats, weight: Floats, time: Floats) -> list[float]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from svrtune.arrays import Bools, Floats, Ints
-from svrtune.assess.baselines import MEAN, RECENT
+from svrtune.assess.baselines import MEAN, RECENT, TREES
 from svrtune.assess.history import Series, foresees_changes
 from svrtune.assess.verdict import Errors, verdict
 from svrtune.records import Assessment
@@ -72,6 +72,17 @@ def _from_the_past(name: str, values: Floats, tested: Tested, weight: Floats) ->
     return f"{name}, shrunk toward the mean", path[:, _best_setting(path, tested.y, weight)]
 
 
+def _fair(tested: Tested, named: Ints) -> Bools:
+    """All rows but the far ones that every model misses, which would drown their differences."""
+    y, weight, fair = tested.y, tested.weight, np.ones(len(tested.y), bool)
+    ours, misses = np.abs(y - tested.predicted), np.abs(y - tested.paths[MEAN][:, 0])
+    theirs = np.abs(np.hstack([path[named] for path in tested.paths.values()]) - y[named, None])
+    fair[named] = (2 * theirs.min(axis=1) < ours[named]) | (2 * ours[named] < misses[named])
+    # Unless they make most of the mean's error too, they are the hard cases of a real effect.
+    squares = weight * (misses / (misses.max() or 1)) ** 2
+    return fair if squares[~fair].sum() > squares[fair].sum() else np.ones(len(y), bool)
+
+
 def _judged(
     tested: Tested, rivals: dict[str, Floats], guesses: list[str], fair: Bools
 ) -> tuple[str, str]:
@@ -84,10 +95,17 @@ def _judged(
     if not fair.all() and tested.past is None:
         # The rows that are left out would pull the mean away from these, and the SVR less.
         others[MEAN] = errors(float(np.average(y, weights=weight)))
-    outcome, text = verdict(errors(tested.predicted[fair]), others, guesses, len(y))
+    ours = errors(tested.predicted[fair])
+    outcome, text = verdict(ours, others, guesses, len(y))
+    if TREES not in rivals:
+        text += f" There was no time to try {TREES}."
     if (left_out := int((~fair).sum())) > 0:
         rows = "1 row" if left_out == 1 else f"{left_out:,} rows"
-        text += f" This leaves out {rows} that no model predicts."
+        best = min(others, key=lambda name: others[name].rmse)
+        text += (
+            f" This leaves out {rows} that no model predicts. On the rest, the SVR's RMSE is "
+            f"{ours.rmse:.3g}, and that of {best} is {others[best].rmse:.3g}."
+        )
     return outcome, text
 
 
@@ -95,10 +113,7 @@ def assess(tested: Tested) -> Assessment:
     y, weight, errors = tested.y, tested.weight, tested.y - tested.predicted
     named, rest = dominant(errors, weight), np.ones(len(y), bool)
     rest[named] = False
-    # Rows that every model misses would drown the differences between the models.
-    closest = np.abs(np.hstack([path[named] for path in tested.paths.values()]) - y[named, None])
-    fair = rest.copy()
-    fair[named] = closest.min(axis=1) < np.abs(errors[named]) / 2
+    fair = _fair(tested, named)
     rivals = {
         name: path[:, _best_setting(path, y, weight * fair)] for name, path in tested.paths.items()
     }
@@ -127,7 +142,7 @@ def assess(tested: Tested) -> Assessment:
         method=tested.method,
         rows=len(y),
         rmse=ours.rmse,
-        rmse_se=ours.rmse * ours.log_error(),
+        rmse_se=ours.rmse * ours.log_error() if len(ours.sums) > 1 else math.nan,
         mae=float(np.average(np.abs(errors), weights=weight)),
         r2=1 - (ours.rmse / spread) ** 2 if np.ptp(y) else math.nan,
         baselines={name: rmse(y - values) for name, values in rivals.items()},

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svrtune.arrays import Bools, Floats, Ints, totals
+from svrtune.arrays import Bools, Floats, Ints, Matrix, totals
+from svrtune.cv.sample import row_hashes
 
 _LONGEST_CYCLE = 400  # steps; a year of days fits
 _LEAST_CYCLES, _SOME_CYCLES = 3, 12
 _DIP = 0.7  # values one cycle apart must differ this much less, in variance, than those between
+_KEY_COLUMNS = 50
 _FORESIGHT = 3.0  # standard errors
 
 
@@ -60,6 +62,34 @@ class Series:
         return next(
             (m for m in cycles if change[m] - least <= (change[:m].max() - least) / 4), None
         )
+
+
+def series_of(
+    time: Floats, groups: Ints | None, parts: list[Matrix], sources: Ints, known: Bools
+) -> Series:
+    """Where rows share their times, the columns that tell them apart name the series, as shops do.
+
+    `parts` hold the encoded rows, and `sources` says which of the user's columns each came from.
+    """
+    moment = np.unique(time, return_inverse=True)[1]
+    most = np.bincount(moment[known]).max()
+    key = np.zeros(len(time), np.intp) if groups is None else groups
+
+    def places(labels: Ints) -> int:
+        return len(np.unique((labels * len(time) + moment)[known]))
+
+    filled = places(key)
+    for source in np.unique(sources)[:_KEY_COLUMNS]:
+        if filled > 0.9 * known.sum():
+            break
+        hashes = np.concatenate(
+            [row_hashes(X[:, np.flatnonzero(sources == source)]) for X in parts]
+        )
+        finer = np.unique(hashes + key.astype(hashes.dtype), return_inverse=True)[1]
+        # A series is there at most times, so there are hardly more of them than rows at one time.
+        if finer.max() < 2 * most and places(finer) > filled:
+            key, filled = finer, places(finer)
+    return Series(time, key)
 
 
 def foresees_changes(series: Series, y: Floats, predicted: Floats, known: Bools) -> bool:

@@ -16,7 +16,7 @@ from svrtune.arrays import Bools, Floats, Ints, Matrix
 from svrtune.assess import baselines
 from svrtune.assess.calibration import calibrate, known_rows
 from svrtune.assess.errors import Past, Tested, assess
-from svrtune.assess.history import Series
+from svrtune.assess.history import Series, series_of
 from svrtune.cv.folds import Split
 from svrtune.cv.plan import stretches
 from svrtune.cv.sample import Sample, sample_of
@@ -24,7 +24,7 @@ from svrtune.cv.screening import screened
 from svrtune.domain import Domain
 from svrtune.errors import InputError
 from svrtune.model import Familiarity, Regressor, Tuned
-from svrtune.records import Assessment, DataInfo, WorstRow
+from svrtune.records import TEST_TABLE, Assessment, DataInfo, WorstRow
 from svrtune.search.settings import Settings
 from svrtune.search.task import Found, HeldOut, Machine, Task
 from svrtune.search.tune import tune
@@ -49,6 +49,7 @@ class _Job:
     task: Task
     sample: Sample
     settings: Settings
+    schema: Schema
 
     @property
     def trusted(self) -> Bools:
@@ -65,14 +66,12 @@ class _Job:
         times = None if task.plan.time is None else task.plan.time[train]
         training = baselines.Training(task.X[train], task.y[train], task.weight[train], times)
         hurry = time.perf_counter() + 0.3 + 2e-5 * len(train) > deadline
-        return baselines.paths(
-            training, new, {} if hurry else baselines.learners(self.settings.spectra)
-        )
+        return baselines.paths(training, new, baselines.learners(self.settings.spectra, hurry))
 
     def unseen(self, part: Task, split: Split, machine: Machine, deadline: float) -> Unseen:
         new = self.task.X[split[1]]
         rivals = self.rivals(split[0], new, deadline)
-        sample = screened(sample_of(part.X, part.y, part.weight))
+        sample = screened(sample_of(part.X, part.y, part.weight), part.plan.time)
         return tune(part, sample, self.settings, machine, deadline).regressor(new, 1), rivals
 
     def search_all(
@@ -121,8 +120,8 @@ def _on_outer_folds(job: _Job, held: HeldOut, unseen: list[Unseen], clusters: In
     }
     past = None
     if plan.time is not None:
-        groups = np.zeros(len(task.y), np.intp) if plan.groups is None else plan.groups
-        past = _past(Series(plan.time, groups), task.y, job.trusted, rows, held.fold)
+        series = series_of(plan.time, plan.groups, [task.X], job.schema.sources, job.trusted)
+        past = _past(series, task.y, job.trusted, rows, held.fold)
     method = (
         "one held-out part" if len(each) == 1 else f"nested cross-validation, {len(each)} folds"
     )
@@ -137,33 +136,34 @@ def _on_table(
     if len(rows) == 0:
         raise InputError(f"the test table has no value of {task.name!r}")
     X, y, clusters, past = test.X[rows], test.y[rows], np.arange(len(rows)), None
+    method = TEST_TABLE
     if (earlier := task.plan.time) is not None:
         # Without times of their own, its rows are taken to follow the training rows.
         later = earlier.max() + 1 + clusters if test.time is None else test.time[rows]
-        both = Series(np.concatenate([earlier, later]), np.zeros(len(earlier) + len(y), np.intp))
         known = np.concatenate([job.trusted, np.ones(len(y), bool)])
+        both = series_of(np.append(earlier, later), None, [task.X, X], job.schema.sources, known)
+        if later.min() < earlier[job.trusted].max():
+            method += ", whose rows are not all later than the training rows"
         past = _past(both, np.concatenate([task.y, y]), known, len(earlier) + clusters, 0 * rows)
         clusters = stretches(later)
     paths = job.rivals(np.flatnonzero(task.weight), X, deadline)
     predicted = tuned.regressor(X, threads)
-    found = assess(
-        Tested("your test table", rows, y, np.ones(len(y)), clusters, predicted, paths, past)
-    )
+    found = assess(Tested(method, rows, y, np.ones(len(y)), clusters, predicted, paths, past))
     lower, upper = tuned.bounds(X, predicted, 0.9).T
     return replace(found, coverage=float(np.mean((lower <= y) & (y <= upper))))
 
 
 def _domain(
     job: _Job,
-    schema: Schema,
     regressor: Regressor,
     known: Ints,
     support: Ints,
     clusters: Ints,
     share: float,
 ) -> Domain:
-    task, X = job.task, job.task.X[known]
-    clock, units = domain.clock_columns(schema, task.plan.rule.time), clusters[known]
+    schema, time, X = job.schema, job.task.plan.time, job.task.X[known]
+    clock = domain.clock_columns(schema, X, None if time is None else time[known])
+    units = clusters[known]
     found = Domain(
         *domain.column_limits(job.sample.X, X, units, schema.measures, clock),
         far=math.inf,
@@ -195,8 +195,8 @@ def fit_target(
     targets: int,
 ) -> Tuned:
     """Rows in the result are numbered from 0. The model has so many `targets` in all."""
-    sample, plan = screened(sample_of(task.X, task.y, task.weight)), task.plan
-    job, splits = _Job(task, sample, settings), plan.outer(sample) if test is None else []
+    sample, plan = screened(sample_of(task.X, task.y, task.weight), task.plan.time), task.plan
+    job, splits = _Job(task, sample, settings, schema), plan.outer(sample) if test is None else []
     found, unseen = job.search_all(splits, machine, deadline)
     held, assessment, clusters = found.held_out, None, plan.clusters(sample)
     if splits:
@@ -222,7 +222,7 @@ def fit_target(
         best_index=found.best_index,
         known=task.X[known.rows],
         calibration=calibrate(task, sample, found.regressor, held, known, clusters),
-        domain=_domain(job, schema, found.regressor, known.rows, found.support, clusters, share),
+        domain=_domain(job, found.regressor, known.rows, found.support, clusters, share),
         split=plan.rule_for(sample),
         search=found.info,
         data=data,

@@ -73,6 +73,8 @@ def verdict(
         else:
             outcome = "no skill"
             text = f"No skill: on unseen rows the SVR does not clearly beat guessing {guess}."
+        if outcome == "too few rows" and (tests := len(ours.sums)) < min(rows, _LEAST_ROWS):
+            text += f" Rows of one group or time err together, so these count as only {tests}."
         if behind > _LEAST_GAIN and rivals[best].clearly_beats(rivals[guess]):
             text += f" The error of {best} is {behind:.0%} lower."
         return outcome, text

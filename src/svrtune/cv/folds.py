@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svrtune.arrays import Bools, Floats, Ints, snapped, totals
+from svrtune.arrays import Bools, Floats, Ints, dense, is_sparse, snapped, totals
 from svrtune.cv.sample import Sample
 from svrtune.errors import InputError
 
@@ -15,6 +15,7 @@ Split = tuple[Ints, Ints]  # training and test rows of the user's table
 _LEAST_INPUTS = 20  # with fewer different rows of X, new rows will repeat them
 _MOST_REPLICATES = 10  # and so they will if each occurs more often than this
 _RECURRING = 1.5  # different targets for each row of X; mere copies have 1
+_COUNTED_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,22 @@ def _joined(groups: Ints, repeats: Ints) -> Ints:
     return np.asarray(connected_components(links, directed=False)[1][groups], np.intp)
 
 
+def equal_by_chance(sample: Sample) -> bool:
+    """Whether X is so coarse that new rows will repeat these, each time with another target."""
+    inputs = sample.inputs.max() + 1
+    if (sample.place >= 0).sum() <= _MOST_REPLICATES * inputs or len(sample) <= _RECURRING * inputs:
+        return False
+    if inputs < _LEAST_INPUTS:
+        return True
+    # Measurements that tell the rows apart, by their values or by their number, name a specimen.
+    X = sample.X[np.unique(sample.inputs, return_index=True)[1][:_COUNTED_ROWS]]
+    X = X[:, np.unique(X.indices)] if is_sparse(X) else X
+    if X.shape[1] > inputs:
+        return False
+    changes = np.count_nonzero(np.diff(np.sort(dense(X), axis=0), axis=0), axis=0)
+    return bool(2 * changes.max() < X.shape[0])
+
+
 def units(sample: Sample, groups: Ints | None = None) -> Ints:
     """For each of the user's rows, a label shared by the rows that must stay together, or -1."""
     used = np.flatnonzero(sample.place >= 0)
@@ -79,9 +96,7 @@ def units(sample: Sample, groups: Ints | None = None) -> Ints:
         joined = _joined(groups[used], labels)
         # In coarse data, equal rows occur in many groups by chance and would fuse them all.
         labels = joined if len(np.unique(joined)) >= max(2, count / 2) else groups[used]
-    elif len(used) > _MOST_REPLICATES * inputs and len(sample) > _RECURRING * inputs:
-        # X has few values, and each recurs with other targets. So equal rows are equal by
-        # chance, new rows will be too, and holding them out together would overstate the error.
+    elif equal_by_chance(sample):  # holding such rows out together would overstate the error
         labels = np.arange(len(used))
     elif inputs >= _LEAST_INPUTS:
         labels = sample.inputs[labels]  # replicates stay together too

@@ -12,7 +12,7 @@ from functools import reduce
 import numpy as np
 
 from svrtune.arrays import Bools, Floats, Ints
-from svrtune.cv.folds import Split, default_splits, units
+from svrtune.cv.folds import Split, default_splits, equal_by_chance, units
 from svrtune.cv.sample import Sample
 from svrtune.errors import InputError
 from svrtune.records import SplitRule
@@ -85,9 +85,8 @@ class SplitPlan:
         return stretches(self.time, sample.place >= 0, _STRETCHES * 3 // 2)
 
     def rule_for(self, sample: Sample) -> SplitRule:
-        labels = self.units(sample)
-        together = labels.max() < len(sample) or self.groups is not None
-        return replace(self.rule, repeats_together=bool(together))
+        together = self.groups is not None or not equal_by_chance(sample)
+        return replace(self.rule, repeats_together=together)
 
 
 def stretches(time: Floats, used: Bools | None = None, count: int = _STRETCHES) -> Ints:

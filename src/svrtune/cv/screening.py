@@ -11,17 +11,19 @@ import numpy as np
 
 from svrtune.arrays import Bools, Floats, Ints, Matrix, dense, is_sparse
 from svrtune.cv.sample import Sample
-from svrtune.features.presentations import standardised
+from svrtune.features.presentations import binary_columns, standardised
 from svrtune.features.robust import far_tiers
 
 _JUDGING_CELLS, _JUDGING_ROWS = 1_000_000, 2000  # bound the cost of the two judges
 _TREES = 40
 # The share of the way to a far target that held-out predictions must go. Chance gives about 0.
 _PREDICTED = 0.3
+# With this many far rows, a shorter way will do if it is so many standard errors beyond chance.
+_MANY, _SURE = 10, 5.0
 
 
-def _predict_each_other(Z: Matrix, far: Bools) -> bool:
-    """Whether trees that were grown without a far row find it among the other far rows."""
+def _predict_each_other(Z: Matrix, far: Bools, episode: Ints) -> bool:
+    """Whether trees that were grown without an episode's far rows find them from the others."""
     from sklearn.tree import ExtraTreeRegressor
 
     if far.sum() < 2:
@@ -32,11 +34,13 @@ def _predict_each_other(Z: Matrix, far: Bools) -> bool:
     for seed in range(_TREES):
         # Each row is held out of a fifth of the trees, and the far rows take turns.
         if seed % 5 == 0:
-            fold = np.argsort(np.lexsort((random.random(len(far)), far))) % 5
+            fold = random.permutation(len(far)) % 5
+            fold[far] = random.permutation(episode.max() + 1)[episode] % 5
         held = fold == seed % 5
         tree = ExtraTreeRegressor(max_features=None, random_state=seed).fit(Z, far, 1.0 * ~held)
         votes[held] += tree.predict(Z[np.flatnonzero(held)]) * 5 / _TREES
-    return bool(votes[far].mean() - votes[~far].mean() > _PREDICTED)
+    lift, chance = votes[far].mean() - votes[~far].mean(), votes.std() / np.sqrt(episode.max() + 1)
+    return bool(lift > _PREDICTED or (episode.max() + 1 >= _MANY and lift > _SURE * chance))
 
 
 def _follow_the_trend(Z: Matrix, y: Floats, far: Bools) -> bool:
@@ -50,10 +54,24 @@ def _follow_the_trend(Z: Matrix, y: Floats, far: Bools) -> bool:
     return bool(np.median(reached) > _PREDICTED)
 
 
-def _is_predictable(sample: Sample, tier: Ints, others: Ints) -> bool:
+def _episodes(sample: Sample, tier: Ints, time: Floats | None) -> Ints:
+    """A label for each far row. In time, or with one value, neighbours share it, as in an outage.
+
+    Any column that moves with time would predict such rows from each other, and tell nothing.
+    """
+    if time is None and np.ptp(sample.y[tier]):
+        return np.arange(len(tier))
+    when = sample.first if time is None else time[sample.first]
+    moments, at = np.unique(np.unique(when, return_inverse=True)[1][tier], return_inverse=True)
+    return np.asarray(np.cumsum(np.diff(moments, prepend=moments[0]) > 1)[at])
+
+
+def _is_predictable(sample: Sample, tier: Ints, others: Ints, time: Floats | None) -> bool:
     most = int(np.clip(_JUDGING_CELLS // sample.X.shape[1], 200, _JUDGING_ROWS))
     random = np.random.default_rng(0)
-    tier, others = random.permutation(tier)[: most // 4], random.permutation(others)[:most]
+    some, others = random.permutation(len(tier))[: most // 4], random.permutation(others)[:most]
+    episode = np.unique(_episodes(sample, tier, time)[some], return_inverse=True)[1]
+    tier = tier[some]
     rows = np.concatenate([tier, others])
     X, far = sample.X[rows], np.arange(len(rows)) < len(tier)
     if is_sparse(X):  # only the columns that occur
@@ -62,16 +80,22 @@ def _is_predictable(sample: Sample, tier: Ints, others: Ints) -> bool:
     Z = standardised(X, np.ones(len(rows)))(X)
     cells = Z.data if is_sparse(Z) else Z
     np.clip(cells, -1e30, 1e30, out=cells)  # trees work in float32
-    return _predict_each_other(Z, far) or _follow_the_trend(Z, sample.y[rows], far)
+    if _follow_the_trend(Z, sample.y[rows], far):
+        return True
+    if episode.any():
+        return _predict_each_other(Z, far, episode)
+    marks = np.flatnonzero(binary_columns(X))  # a single episode is known only by a mark on it
+    return len(marks) > 0 and _predict_each_other(Z[:, marks], far, np.arange(len(tier)))
 
 
-def screened(sample: Sample) -> Sample:
+def screened(sample: Sample, time: Floats | None = None) -> Sample:
     """The sample with a weight of zero, and a harmless target, in the rows that are set aside."""
     tiers = far_tiers(sample.y)
     if not tiers.any():
         return sample
     aside, ordinary = np.zeros(len(sample), bool), np.flatnonzero(tiers == 0)
     for tier in np.unique(tiers[tiers != 0]):
-        aside[tiers == tier] = not _is_predictable(sample, np.flatnonzero(tiers == tier), ordinary)
+        rows = np.flatnonzero(tiers == tier)
+        aside[rows] = not _is_predictable(sample, rows, ordinary, time)
     y = np.where(aside, np.median(sample.y[~aside]), sample.y)
     return replace(sample, y=y, weight=np.where(aside, 0, sample.weight))

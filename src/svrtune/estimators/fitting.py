@@ -16,12 +16,13 @@ from svrtune.assess.procedure import TestTable, fit_target
 from svrtune.backends.chain import Backend
 from svrtune.backends.cuda import open_device
 from svrtune.backends.threads import ThreadBackend
+from svrtune.cv.plan import SplitPlan
 from svrtune.cv.scoring import Source
 from svrtune.errors import InputError
 from svrtune.estimators import checks, inputs, options
 from svrtune.estimators.inputs import Encoder, Inputs, take_rows
 from svrtune.estimators.labels import as_table
-from svrtune.estimators.splitting import filled_times, split_plan
+from svrtune.estimators.splitting import check_test_table, filled_times, split_plan
 from svrtune.io.model_file.archive import current_versions
 from svrtune.model import Model, Tuned
 from svrtune.progress import progress
@@ -77,7 +78,7 @@ def _as_the_user_knows_it(tuned: Tuned, given: Inputs, X: Any, tested: Table | N
 
 
 def _test_tables(
-    p: Any, test: Any, given: Inputs, encode: Encoder, time: str | None
+    p: Any, test: Any, given: Inputs, encode: Encoder, plan: SplitPlan
 ) -> tuple[list[TestTable | None], Table | None]:
     """For each target, and the table that their rows came from."""
     if test is None:
@@ -86,13 +87,14 @@ def _test_tables(
     Y = inputs.targets_of(test[1], X.shape[0], p, given.marks)[0]
     if Y.shape[1] != len(given.names):
         raise InputError(f"the test table must have {len(given.names)} targets, as y has")
-    times = None
+    times, time = None, plan.rule.time
     if table is not None and time is not None and table.matching(time):
         orders = [
             c.day_first for c in given.schema.calendars if given.schema.names[c.place] == time
         ]
         column = table.select(table.matching(time)[:1])
         times = filled_times(column, next(iter(orders), None))
+    check_test_table(plan, given, table, times)
     return [TestTable(X, values, times) for values in Y.T], table
 
 
@@ -130,7 +132,7 @@ def fit_model(
     given, conventions = inputs.prepare(p, X, y, sample_weight, groups), inputs.conventions_of(p)
     plan = split_plan(given, X, y, time, conventions, p.cv, p.outer_cv, settings.seed)
     encode, count = Encoder(given.schema, conventions), len(given.names)
-    tests, tested = _test_tables(p, test, given, encode, plan.rule.time)
+    tests, tested = _test_tables(p, test, given, encode, plan)
     grouped = looks_grouped(given.X, given.schema, given.table) if plan.rule == SplitRule() else []
     source = Source(functools.partial(take_rows, X), encode)
 

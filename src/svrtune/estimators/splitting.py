@@ -118,6 +118,33 @@ def _check(plan: SplitPlan, used: Bools, assessed: bool) -> None:
             )
 
 
+def _group_labels(table: Table, names: list[str]) -> set[tuple[str, ...]]:
+    columns = (table.column(j).text.fill_null("").to_pylist() for j in table.find(names))
+    return set(zip(*columns, strict=True))
+
+
+def check_test_table(
+    plan: SplitPlan, given: Inputs, test: Table | None, times: Floats | None
+) -> None:
+    """As far as it shows its groups and times, it must obey the rule that the user gave."""
+    rule = plan.rule
+    last = None if plan.time is None or rule.found_time else plan.time[given.used].max()
+    if times is not None and last is not None and times.min() < last:
+        raise InputError(
+            f"the test table has rows before the last training row in {rule.time!r}, which "
+            "contradicts the split by time. Test on later rows, or do not name a time"
+        )
+    if given.table is None or test is None or not rule.groups:
+        return
+    if all(table.matching(name) for table in (given.table, test) for name in rule.groups):
+        training = given.table.take(np.flatnonzero(given.used))
+        if shared := _group_labels(training, rule.groups) & _group_labels(test, rule.groups):
+            raise InputError(
+                f"the test table shares the group {listing(min(shared))} with the training rows, "
+                "which contradicts the split by groups. Test on other groups, or do not name any"
+            )
+
+
 def _with_time(plan: SplitPlan, given: Inputs, time: Any, conventions: Conventions) -> SplitPlan:
     """The time is the user's, or a date column in row order, or the order that `cv` follows."""
     used, rule = given.used, replace(plan.rule, ordered=True)

@@ -220,8 +220,8 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def unfamiliarity(self, X: Any) -> Floats:
         """For each row, the share of the training rows that are less isolated than it is.
 
-        It is 0 for a training row, spreads evenly from 0 to 1 over new rows like those, and is 1
-        for a row that is further out than any of them. With several targets, it is the largest.
+        It spreads evenly from 0 to 1 over new rows like those, and is 1 for a row that is further
+        out than any of them. With several targets, it is the largest.
         """
         model, X = self.model_, self._encode(X)
         return np.asarray(np.max([t.familiarity.unfamiliarity(X) for t in model.targets], axis=0))
