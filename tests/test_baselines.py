@@ -133,6 +133,7 @@ def test_each_series_of_a_panel_has_its_own_previous_row(seed):
     assert model.verdict_.startswith("No skill")
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_a_time_limit_keeps_ridge_and_owns_up_to_the_trees(data):
     model = SVRCV(outer_cv=3, time_limit=0.01).fit(*data)
     assert list(model.baselines_) == ["the mean", "ridge regression"]
