@@ -20,8 +20,9 @@ from sklearn.svm import LinearSVR
 import svrtune
 from svrtune import SVR, SVRCV
 from svrtune.io.onnx import write_onnx
-from svrtune.io.reading import ReadOptions, read_table
 from svrtune.search.strategies import STRATEGIES
+from svrtune.table.files.reading import read_table
+from svrtune.table.files.request import ReadOptions
 
 BOTH = (peers.sklearn_svr, peers.intelex_svr)
 

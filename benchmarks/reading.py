@@ -7,16 +7,18 @@ import numpy as np
 import pandas as pd
 from common import timed
 
-from svrtune.io.reading import ReadOptions, read_table
-from svrtune.table.learn import kind_of
+from svrtune.table import values
+from svrtune.table.files.reading import read_table
+from svrtune.table.files.request import ReadOptions
+from svrtune.table.kinds import kind_of
 
 
 def typed(path):
     table = read_table(path, ReadOptions(expected=["y"]))
     table.parse()
     read = {
-        "number": table.numbers,
-        "date": table.days,
+        "number": lambda j: values.numbers(table, j),
+        "date": lambda j: values.days(table, j),
         "category": lambda j: table.column(j).spellings(),
     }
     return [read[kind_of(table, j)](j) for j in range(len(table.names))]

@@ -68,7 +68,7 @@ def subjects():
 def test_groups_govern_the_error(subjects):
     X, y, who = subjects
     shuffled = SVRCV(outer_cv=3).fit(X, y)
-    assert "--group a,b,c --features a,b,c,dose" in shuffled.summary()
+    assert "groups=['a', 'b', 'c'] and features=['a', 'b', 'c', 'dose']" in shuffled.summary()
     by_label, by_name = (
         SVRCV(outer_cv=3, features=list(X)).fit(X, y, groups=g) for g in (who, list("abc"))
     )

@@ -55,8 +55,8 @@ def test_a_gap_can_carry_meaning(data):
 def test_unreadable_cells_are_named(mixed):
     X, y = mixed
     X["size"] = X["size"].astype(object)
-    X.loc[[4, 9], "size"] = ["1.2.3", "<0.5"]
-    with pytest.raises(InputError, match=r"'size': '1.2.3' in row 4, '<0.5' in row 9"):
+    X.loc[[4, 9], "size"] = ["1.2.3", "lost"]
+    with pytest.raises(InputError, match=r"'size': '1.2.3' in row 4, 'lost' in row 9"):
         SVRCV().fit(X, y)
 
 

@@ -1,3 +1,4 @@
+import io
 import shutil
 import subprocess
 from pathlib import Path
@@ -100,3 +101,20 @@ def test_onnx_keeps_distances_within_clusters_far_apart(cli, data):
     model = SVRCV(search="grid", scale=False, C=10, epsilon=0.1, gamma=[0.2, 0.5]).fit(X, y)
     assert -model.best_score_ < 0.2 * y.var()
     np.testing.assert_allclose(through_onnx(cli, model, {"X": X}), model.predict(X), atol=1e-7)
+
+
+@pytest.mark.skipif(not shutil.which("svm-predict"), reason="needs LIBSVM's programs")
+@pytest.mark.parametrize(
+    ("zero_based", "options"),
+    [(True, []), (True, ["--kernel", "linear"]), (False, ["--drop", "1"])],
+)
+def test_libsvm_keeps_the_indices_of_its_own_files(cli, data, zero_based, options):
+    X = np.where(data[0] < -1, 0, data[0] + 2)
+    dump_svmlight_file(X, data[1], "t.svm", zero_based=zero_based)
+    cli("fit", "t.svm", "--search", "heuristic", "-o", "m.svr", "--no-assess", *options)
+    cli("export", "m.svr", "--libsvm", "m.txt")
+    with open("scaled", "w") as scaled:
+        subprocess.run(["svm-scale", "-r", "m.txt.range", "t.svm"], stdout=scaled, check=True)
+    subprocess.run(["svm-predict", "scaled", "m.txt", "theirs"], check=True)
+    ours = pd.read_csv(io.StringIO(cli("predict", "m.svr", "t.svm")))["prediction"]
+    np.testing.assert_allclose(np.loadtxt("theirs"), ours, atol=1e-3)

@@ -48,3 +48,29 @@ def test_ctrl_c_on_the_command_line_leaves_no_file(cli, tmp_path):
         assert "Traceback" not in process.stderr.read()
     assert process.returncode == 130
     assert [path.name for path in tmp_path.iterdir()] == ["example.csv"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_predict_even_where_exceptions_are_swallowed(cli, tmp_path, number):
+    cli("example", "--rows", 40)
+    cli("fit", "example.csv", "-t", "yield", "-o", "m.svr", "--no-assess")
+    script = f"""
+import contextlib, os, time
+from svrtune.cli import main, predicting
+
+def swallowing(*arguments, usual=predicting.encode):
+    assert len(os.listdir()) == 3
+    with contextlib.suppress(BaseException):
+        os.kill(os.getpid(), {int(number)})
+        time.sleep(5)
+    return usual(*arguments)
+
+predicting.encode = swallowing
+main.main()
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script, "predict", "m.svr", "example.csv", "-o", "out.csv"],
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    assert done.returncode == 128 + number
+    assert {path.name for path in tmp_path.iterdir()} == {"example.csv", "m.svr"}

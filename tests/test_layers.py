@@ -23,7 +23,7 @@ LAYERS = [
     "features table",
     "gram lapack",
     "kernels",
-    "resources progress",
+    "resources progress output",
     "jit arrays errors",
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}

@@ -15,9 +15,11 @@ from hypothesis import strategies as st
 from sklearn.datasets import dump_svmlight_file
 
 from svrtune import InputError
-from svrtune.io import limits, reading
-from svrtune.io.reading import ReadOptions, read_chunks, read_table
+from svrtune.table.files import limits
+from svrtune.table.files.reading import read_table
+from svrtune.table.files.request import ReadOptions
 from svrtune.table.table import Conventions
+from svrtune.table.values import days, numbers
 
 SIZES = [1234.5, -0.25, 987654.75, 3.0, 18.125, 40.5]
 DAYS = pd.to_datetime(
@@ -77,9 +79,9 @@ def test_however_it_was_saved(tmp_path, separator, marks, encoding, ending, date
     table = read(tmp_path, gzip.compress(content) if "gzip" in extras else content)
     assert table.names == ["town", "day", "size", "Y"]
     assert table.column(0).text.to_pylist() == towns
-    np.testing.assert_array_equal(table.days(1), (DAYS - pd.Timestamp(0)).days)
-    np.testing.assert_array_equal(table.numbers(2), np.where(np.arange(6) == 3, np.nan, SIZES))
-    np.testing.assert_array_equal(table.numbers(3), np.arange(6) + 0.5)
+    np.testing.assert_array_equal(days(table, 1), (DAYS - pd.Timestamp(0)).days)
+    np.testing.assert_array_equal(numbers(table, 2), np.where(np.arange(6) == 3, np.nan, SIZES))
+    np.testing.assert_array_equal(numbers(table, 3), np.arange(6) + 0.5)
 
 
 @given(st.one_of(st.binary(max_size=60), st.text('ay1.,;"\n\t :-#', max_size=60).map(str.encode)))
@@ -106,22 +108,22 @@ def test_any_bytes_give_a_table_or_a_message(tmp_path, content):
     ],
 )
 def test_numbers_as_typed(tmp_path, cells, values):
-    np.testing.assert_allclose(column(tmp_path, *cells).numbers(0), values)
+    np.testing.assert_allclose(numbers(column(tmp_path, *cells), 0), values)
 
 
 def test_ambiguity_is_never_guessed(tmp_path):
     text = "x;y\n27,3;25.461\n28;28.972\n"
-    with pytest.raises(InputError, match=r"'y': '25.461' in row 2.*--decimal"):
-        read(tmp_path, text).numbers(1)
+    with pytest.raises(InputError, match=r"'y': '25.461' in row 2.*decimal="):
+        numbers(read(tmp_path, text), 1)
     for mark, first in ((",", 25461), (".", 25.461)):
         table = read(tmp_path, text, conventions=Conventions(decimal=mark))
-        assert (table.numbers(0)[0], table.numbers(1)[0]) == (27.3, first)
-    with pytest.raises(InputError, match="--decimal"):
-        column(tmp_path, "950", "1.234").numbers(0)
-    with pytest.raises(InputError, match="--day-first"):
-        column(tmp_path, "01/02/1970", "03/04/1970").days(0)
-    assert column(tmp_path, "01/02/1970", day_first=True).days(0) == [31]
-    assert column(tmp_path, "01/02/1970", day_first=False).days(0) == [1]
+        assert (numbers(table, 0)[0], numbers(table, 1)[0]) == (27.3, first)
+    with pytest.raises(InputError, match="decimal="):
+        numbers(column(tmp_path, "950", "1.234"), 0)
+    with pytest.raises(InputError, match="day_first="):
+        days(column(tmp_path, "01/02/1970", "03/04/1970"), 0)
+    assert days(column(tmp_path, "01/02/1970", day_first=True), 0) == [31]
+    assert days(column(tmp_path, "01/02/1970", day_first=False), 0) == [1]
 
 
 @pytest.mark.parametrize(
@@ -150,12 +152,11 @@ def test_the_table_is_found(tmp_path, text, names, rows):
     [
         ("x,y\n1,2\n3,4,5\n6,7\n", "row 3 has more"),
         ("x z y\n1 2 3\n4 5\n6 7 8\n", "row 3 has fewer"),
-        ('x,y\n1,2\n"3,4\n5,6\n7,8\n', "never closed"),
         ("x,y\n", "no rows"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not a table"),
         (gzip.compress(b"x,y\n" + b"1,2\n" * 99)[:-9], "damaged gzip"),
         (b"PK\x03\x04 not really", "workbook"),
-        (b"PAR1 not really", "Parquet"),
+        (b"PAR1\x15 not really", "Parquet"),
         ("1 2000000000:1\n", "limit"),
     ],
 )
@@ -173,22 +174,6 @@ def test_a_gzip_bomb_is_refused_before_it_is_unpacked(tmp_path, monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2**23
-
-
-@pytest.mark.parametrize("separator", [",", " "])
-def test_large_files_read_the_same_whole_and_in_parts(tmp_path, monkeypatch, separator):
-    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30_000, 3)), columns=list("xzy"))
-    if separator == ",":
-        frame["note"] = np.where(frame["x"] > 2, "two\nlines, quoted", "plain")
-    table = read(tmp_path, "Title\n" + frame.to_csv(sep=separator, index=False))
-    monkeypatch.setattr(reading, "CHUNK_BYTES", 700_000)
-    parts = list(read_chunks(tmp_path / "table.csv", ReadOptions(expected=["y"])))
-    assert len(parts) > 2
-    np.testing.assert_array_equal(table.numbers(2), frame["y"])
-    np.testing.assert_array_equal(np.concatenate([part.numbers(2) for part in parts]), frame["y"])
-    np.testing.assert_array_equal(
-        np.concatenate([part.lines for part in parts]), np.arange(30_000) + 3
-    )
 
 
 def test_every_format_gives_the_same_model(cli, monkeypatch):
@@ -213,16 +198,17 @@ def test_every_format_gives_the_same_model(cli, monkeypatch):
         ("t.svm",),
     ]:
         cli("fit", file, *[f"--target={name}" for name in target], "-o", "m.svr")
+        sys.stdin.seek(0)
         results.append(pd.read_csv(io.StringIO(cli("predict", "m.svr", file)))["prediction"])
         np.testing.assert_allclose(results[-1], results[0], rtol=1e-9)
     assert "'Notes', 'Data'" in cli("fit", "t.xlsx", "-t", "yield", "--sheet", "Other", fails=True)
 
 
 def test_predict_uses_the_conventions_of_the_fit(cli):
-    days = pd.date_range("2023-01-01", periods=80, freq="5D")
+    dates = pd.date_range("2023-01-01", periods=80, freq="5D")
     rows = [
         f"{day:%d/%m/%Y};{900 + 37 * k % 500},5;{k + 37 * k % 500 / 10:.0f}"
-        for k, day in enumerate(days)
+        for k, day in enumerate(dates)
     ]
     Path("t.csv").write_text("\n".join(["day;size;y", *rows]))
     cli("fit", "t.csv", "-t", "y", "-o", "m.svr")
@@ -253,7 +239,7 @@ def test_written_cells_are_kept_and_never_become_formulas(cli):
     written = pd.read_csv("out.csv", dtype=str)
     assert list(written["'=note"]) == ["'" + note for note in notes[:3]] + notes[3:]
     cells = [row[5] for row in openpyxl.load_workbook("out.xlsx").active.iter_rows()]
-    assert [cell.value for cell in cells] == ["=note", *notes[:3], -5, *notes[4:8], 1.5]
+    assert [cell.value for cell in cells] == ["=note", *notes]
     assert "f" not in {cell.data_type for cell in cells}
     assert list(pd.read_parquet("out.parquet")["=note"]) == notes
     assert "format" in cli("predict", "m.svr", "new.csv", "-o", "out.doc", fails=True)

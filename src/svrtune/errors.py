@@ -2,10 +2,25 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+
+class Advice(NamedTuple):
+    """A way on, in the terms of each interface."""
+
+    python: str
+    command_line: str
+
+    def to(self, command_line: bool) -> str:
+        return self.command_line if command_line else self.python
 
 
 class InputError(ValueError):
     """A table, file or setting that cannot be used. The message names the cause."""
+
+    def __init__(self, cause: str, advice: Advice | None = None) -> None:
+        super().__init__(cause if advice is None else f"{cause}. {advice.python}")
+        self.on_command_line = cause if advice is None else f"{cause}. {advice.command_line}"
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

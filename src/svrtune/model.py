@@ -206,4 +206,6 @@ class Model:
         for place, rows in remarks.unfamiliar.items():
             if any(place not in tuned.domain.open_categories for tuned in self.targets):
                 found[rows] = f"column {schema.names[place]} has a new category"
+        if remarks.empty_rows is not None:
+            found[remarks.empty_rows] = "every input is a gap"
         return list(found)

@@ -46,12 +46,10 @@ def tube(
     """
     if isinstance(model, SVRCV):
         schema, tuned = model.model_.schema, model.model_.targets[target]
-        rows, names = (
-            dense(inputs.Encoder(schema, inputs.conventions_of(model))(X)),
-            [schema.names[j] for j in schema.numbers],
-        )
+        encode = inputs.Encoder(schema, inputs.conventions_of(model))
+        rows, names = dense(encode(X)), [schema.names[j] for j in schema.numbers]
         places, named = list(schema.numbers), schema.named
-        y = inputs.targets_of(y, len(rows), model)[0][:, target]
+        y = encode.targets(y, len(rows), model)[:, target]
         scale, epsilon, label, support = (
             tuned.regressor.target,
             tuned.params["epsilon"],

@@ -19,7 +19,7 @@ class SplitRule:
     own_outer: bool = False  # whether the user gave those for the error
     repeats_together: bool = True
 
-    def describe(self) -> str:
+    def describe(self, command_line: bool = False) -> str:
         """The end of a sentence that begins "Rows were split"."""
         rules = ["by your own splits"] if self.own_inner or self.own_outer else []
         if self.ordered:
@@ -28,7 +28,8 @@ class SplitRule:
             )
             rule += ", training on earlier rows and testing on later"
             if self.found_time:
-                rule += " (a date column in row order; --no-time turns this off)"
+                option = "--no-time" if command_line else "time=False"
+                rule += f" (a date column in row order; {option} turns this off)"
             rules.append(rule)
         if self.groups:
             rules.append(f"by whole groups of {listing(self.groups)}")

@@ -1,17 +1,16 @@
 """A fitted model in words and as plain values."""
 
+import dataclasses
 import math
-import shlex
 from typing import Any
 
 from svrtune.errors import listing
 from svrtune.kernels import DISTANCE_KERNELS, sigma_of
 from svrtune.model import Model, Tuned
 from svrtune.records import TEST_TABLE, Assessment
-from svrtune.table.schema import Schema
+from svrtune.table.notes import column_notes, line_count, naming, without
 
 TEST_FIGURES = ("test_rmse", "test_rmse_se", "test_mae", "test_r2", "baselines", "verdict")
-_CYCLES = {365.25: "yearly", 7.0: "weekly", 1.0: "daily"}
 
 
 def count(number: int, noun: str) -> str:
@@ -21,25 +20,6 @@ def count(number: int, noun: str) -> str:
 def figure(value: float, digits: int = 3) -> str:
     """A few digits, without an exponent where a reader would not expect one."""
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:.{digits}g}"
-
-
-def column_readings(schema: Schema) -> list[tuple[str, str]]:
-    """How each column was read."""
-    how = {int(place): "number" for place in schema.numbers}
-    for place, (mark, unit) in zip(schema.numbers, schema.writing, strict=False):
-        how[place] += f" in {unit}" * bool(unit) + ", with a decimal comma" * (mark == ",")
-    for k in schema.marked:
-        how[schema.numbers[k]] += f"; gaps are marked and filled with {schema.fill[k]:.4g}"
-    for category in schema.categories:
-        how[category.place] = (
-            f"category: {listing((level or '(gap)' for level in category.levels), 5)}"
-        )
-    for calendar in schema.calendars:
-        order = {None: "", True: ", day first", False: ", month first"}[calendar.day_first]
-        parts = ["a trend", *(f"a {_CYCLES[period]} cycle" for period in calendar.periods)]
-        how[calendar.place] = f"date{order}: {', '.join(parts)}"
-    how.update({place: f"left out: {reason}" for place, reason in schema.left_out})
-    return [(str(schema.names[place]), how[place]) for place in sorted(how)]
 
 
 def test_figures(tuned: Tuned) -> dict[str, Any]:
@@ -58,7 +38,7 @@ def test_figures(tuned: Tuned) -> dict[str, Any]:
     return figures if test.coverage is None else figures | {"test_coverage": test.coverage}
 
 
-def _facts(model: Model, tuned: Tuned) -> dict[str, Any]:
+def _facts(model: Model, tuned: Tuned, command_line: bool) -> dict[str, Any]:
     return {
         "rows": tuned.search.rows,
         "target": tuned.name,
@@ -76,16 +56,16 @@ def _facts(model: Model, tuned: Tuned) -> dict[str, Any]:
         "converged": tuned.search.converged,
         **dict.fromkeys(TEST_FIGURES),
         **test_figures(tuned),
-        "split": tuned.split.describe(),
+        "split": tuned.split.describe(command_line),
         "intervals": intervals(tuned),
         "back_tested_coverage": _back_test(tuned, 0.9),
-        "warnings": warnings_of(tuned) + notes_of(model, tuned),
+        "warnings": warnings_of(tuned, command_line) + notes_of(model, tuned, command_line),
     }
 
 
-def as_json(model: Model) -> dict[str, Any]:
+def as_json(model: Model, command_line: bool = False) -> dict[str, Any]:
     """With several targets, each per-target value is a list, and `rows` is the largest."""
-    schema, each = model.schema, [_facts(model, tuned) for tuned in model.targets]
+    schema, each = model.schema, [_facts(model, tuned, command_line) for tuned in model.targets]
     facts = (
         each[0]
         if len(each) == 1
@@ -96,6 +76,8 @@ def as_json(model: Model) -> dict[str, Any]:
         "rows": max(one["rows"] for one in each),
         "features": [schema.names[place] for place in schema.used],
         "left_out": {str(schema.names[place]): reason for place, reason in schema.left_out},
+        "lines": schema.lines and dataclasses.asdict(schema.lines),
+        "notes": column_notes(schema, [tuned.name for tuned in model.targets], command_line),
     }
 
 
@@ -117,14 +99,14 @@ def _rows(numbers: list[int]) -> str:
     return f"{'row' if len(numbers) == 1 else 'rows'} {listing(numbers, 10)}"
 
 
-def warnings_of(tuned: Tuned) -> list[str]:
+def warnings_of(tuned: Tuned, command_line: bool) -> list[str]:
     data, search, found = tuned.data, tuned.search, []
     if data.giveaways:
         one = len(data.giveaways) == 1
         found.append(
             f"{' and '.join(data.giveaways)} {'gives' if one else 'give'} {tuned.name} away. If "
-            f"{'it' if one else 'they'} will not be known when you predict, fit again with "
-            f"{_option('--drop', data.giveaways)}"
+            f"{'it' if one else 'they'} will not be known when you predict, fit again "
+            f"{without(data.giveaways).to(command_line)}"
         )
     if data.set_aside:
         found.append(
@@ -135,31 +117,30 @@ def warnings_of(tuned: Tuned) -> list[str]:
     if not search.converged:
         found.append("The solver stopped short of the optimum.")
     if search.forced_landmarks:
+        option = "--max-support-vectors" if command_line else "max_support_vectors="
         found.append(
             f"An exact fit on this many rows is out of reach, so the model rests on "
-            f"{count(len(tuned.support), 'landmark row')}. --max-support-vectors sets their number."
+            f"{count(len(tuned.support), 'landmark row')}. {option} sets their number."
         )
     if search.timed_out:
         found.append("The time limit ended the search early.")
     return found + data.notes
 
 
-def _option(flag: str, names: list[str]) -> str:
-    """An option to paste into a shell, whatever the names hold."""
-    return f"{flag} {shlex.quote(','.join(names))}"
-
-
-def notes_of(model: Model, tuned: Tuned) -> list[str]:
+def notes_of(model: Model, tuned: Tuned, command_line: bool) -> list[str]:
     if not (columns := tuned.data.looks_grouped):
         return []
-    options = _option("--group", columns)
-    if len(columns) > 1:  # these are measurements, which --group alone would leave out
-        options += " " + _option(
-            "--features", [str(model.schema.names[j]) for j in model.schema.used]
+    options = [naming("groups", "--group", columns)]
+    if len(columns) > 1:  # these are measurements, which naming them as groups would leave out
+        options.append(
+            naming(
+                "features", "--features", [str(model.schema.names[j]) for j in model.schema.used]
+            )
         )
+    advice = (" " if command_line else " and ").join(option.to(command_line) for option in options)
     return [
         "Rows look grouped, and shuffled folds put a group on both sides. If you will predict for "
-        f"new groups, the error is too low; fit again with {options}"
+        f"new groups, the error is too low; fit again with {advice}"
     ]
 
 
@@ -205,7 +186,7 @@ def dominance(test: Assessment) -> str:
     )
 
 
-def _test_lines(tuned: Tuned) -> list[tuple[str, str]]:
+def _test_lines(tuned: Tuned, command_line: bool) -> list[tuple[str, str]]:
     test, lines = tuned.assessment, [("Error", "not measured on unseen rows")]
     if test is not None:
         error = f"RMSE {figure(test.rmse)}"
@@ -219,7 +200,7 @@ def _test_lines(tuned: Tuned) -> list[tuple[str, str]]:
             ("Baselines", f"RMSE {rivals}"),
             *(("", assumption) for assumption in test.assumptions),
         ]
-    lines.append(("Rows split", tuned.split.describe()))
+    lines.append(("Rows split", tuned.split.describe(command_line)))
     tested = test is not None and test.coverage is not None
     if tuned.split.ordered or tested or tuned.calibration.reach(0.9) == math.inf:
         lines.append(("Intervals", intervals(tuned)))
@@ -263,25 +244,20 @@ def headline(model: Model, tuned: Tuned) -> str:
     )
 
 
-def describe(model: Model) -> str:
+def describe(model: Model, command_line: bool = False) -> str:
     schema = model.schema
-    lines = [f"Warning: {warning}" for tuned in model.targets for warning in warnings_of(tuned)]
+    lines = [
+        f"Warning: {warning}"
+        for tuned in model.targets
+        for warning in warnings_of(tuned, command_line)
+    ]
     for tuned in model.targets:
         lines.append(f"{headline(model, tuned)}.")
         lines += [
             f"  {label and label + ':':14}{text}"
-            for label, text in _test_lines(tuned) + model_lines(tuned)
+            for label, text in _test_lines(tuned, command_line) + model_lines(tuned)
         ]
-    if len(schema.marked):
-        lines.append(
-            f"Gaps filled and marked in: "
-            f"{listing(schema.names[j] for j in schema.numbers[schema.marked])}."
-        )
-    if reasons := [
-        f"{schema.names[j]} ({why})"
-        for j, why in schema.left_out
-        if why != "not among the features"
-    ]:
-        more = f", and {len(reasons) - 30} more" * (len(reasons) > 30)
-        lines.append(f"Left out: {', '.join(reasons[:30])}{more}. --features overrides this.")
-    return "\n".join(lines + notes_of(model, model.targets[0]))
+    if schema.lines is not None and schema.lines.passed_over:
+        lines.append(line_count(schema.lines))
+    lines += column_notes(schema, [tuned.name for tuned in model.targets], command_line)
+    return "\n".join(lines + notes_of(model, model.targets[0], command_line))

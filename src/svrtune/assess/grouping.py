@@ -6,9 +6,9 @@ import numpy as np
 
 from svrtune.arrays import Matrix, is_sparse
 from svrtune.cv.sample import row_hashes
+from svrtune.table.labels import fold
 from svrtune.table.schema import Schema
 from svrtune.table.table import Table
-from svrtune.table.text import fold
 
 _GROUP_NAME = re.compile(
     r"(^|[\W_])(id|subject|patient|participant|individual|animal|specimen|batch|lot)($|[\W_])"

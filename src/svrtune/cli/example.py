@@ -20,7 +20,7 @@ def example(
     import numpy as np
     import pandas as pd
 
-    from svrtune.io.files import whole_file
+    from svrtune.output import whole_file
 
     random = np.random.default_rng(seed)
     table = pd.DataFrame(

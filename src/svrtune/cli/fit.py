@@ -37,8 +37,11 @@ def fit(
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
     separator: o.Separator = None,
+    skip_lines: o.SkipLines = 0,
     decimal: o.Decimal = None,
     day_first: o.DayFirst = None,
+    date_format: o.DateFormat = None,
+    gaps: o.Gaps = None,
     search: Annotated[
         str, typer.Option(help="auto, nested, grid, heuristic, sequential or around_heuristic.")
     ] = "auto",
@@ -87,15 +90,17 @@ def fit(
     from svrtune import summary
     from svrtune.cli.training import read_options, read_training
     from svrtune.estimators.svrcv import SVRCV
-    from svrtune.io.files import check_output
     from svrtune.io.model_file.archive import write_model
+    from svrtune.output import check_output
 
     if test is not None and not assess:
         raise InputError("--test and --no-assess contradict each other")
     for path, other in ((output, report), (report, output)):
         if path is not None:
             check_output(path, file, test, other)
-    reading = read_options(sheet, encoding, separator, decimal, day_first)
+    reading = read_options(
+        sheet, encoding, separator, skip_lines, decimal, day_first, date_format, gaps
+    )
     given = read_training(file, reading, target, drop, features, categorical, weight)
     estimator = SVRCV(
         search=search,
@@ -139,9 +144,9 @@ def fit(
 
             write_report(model, report)
     if as_json:
-        say_json(summary.as_json(model))
+        say_json(summary.as_json(model, command_line=True))
         return
-    say(summary.describe(model))
+    say(summary.describe(model, command_line=True))
     say(f"Saved to {output}." if output else "Not saved: add -o FILE to keep the model.")
     if report is not None:
         say(f"The report is in {report}.")

@@ -1,6 +1,8 @@
 """The list of commands, and the one place where errors become messages."""
 
 import gc
+import os
+import re
 import signal
 import sys
 import warnings
@@ -16,6 +18,7 @@ from svrtune.cli.saved import export, show
 from svrtune.cli.study import compare, study
 from svrtune.cli.terminal import note
 from svrtune.errors import InputError
+from svrtune.output import discard_unfinished
 
 app = typer.Typer(
     add_completion=False,
@@ -45,13 +48,23 @@ def _top(
     """Support vector regression that tunes itself."""
 
 
+def _naming_options(message: str) -> str:
+    """A message about a setting begins with its parameter, which is an option here."""
+    commands = typer.main.get_command(app).commands.values()  # type: ignore[attr-defined]
+    options = {p.name: p.opts[0] for each in commands for p in each.params if p.opts[0][0] == "-"}
+    options |= {"groups": "--group", "client": "--scheduler", "sample_weight": "--weight"}
+    return re.sub(
+        r"^\w+(?= (must|needs|takes|gave|is zero) )", lambda m: options.get(m[0], m[0]), message
+    )
+
+
 def run(arguments: list[str]) -> None:
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
         try:
             app(arguments, prog_name="svrtune", obj=arguments)
         except InputError as error:
-            note(f"Error: {error}")
+            note(f"Error: {_naming_options(error.on_command_line)}")
         except OSError as error:
             note(
                 f"Error: {error.filename}: {error.strerror}"
@@ -63,11 +76,19 @@ def run(arguments: list[str]) -> None:
     sys.exit(1)
 
 
+def _stop(number: int, _: object) -> None:
+    """End at once. An exception would be lost wherever a library swallows it, as imports do."""
+    discard_unfinished()
+    if sys.stderr.isatty():
+        os.write(2, b"\x1b[?25h\n")  # a progress bar hides the cursor
+    os._exit(128 + number)
+
+
 def main() -> None:
-    # Unwinding, rather than dying on the spot, removes a half-written temporary file.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _stop)
     # Collecting the objects that imports make, on the way in and out, is a third of a short run.
-    # second.
     gc.set_threshold(200_000)
     try:
         run(sys.argv[1:])

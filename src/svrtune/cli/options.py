@@ -14,7 +14,7 @@ Target = Annotated[
     typer.Option("--target", "-t", help="The column to predict, or several with commas."),
 ]
 TableFile = Annotated[
-    Path, typer.Argument(help="Text, Excel, Parquet or LIBSVM; - for standard input.")
+    Path, typer.Argument(help="Text, Excel, Parquet, ARFF, MATLAB or LIBSVM; - for standard input.")
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from svrtune fit.")]
 Drop = Annotated[str | None, typer.Option(help="Columns to leave out, with commas.")]
@@ -34,8 +34,16 @@ NoTime = Annotated[
 Sheet = Annotated[str | None, typer.Option(help="A workbook's sheet, by name or number.")]
 Encoding = Annotated[str | None, typer.Option(help="If not UTF-8, UTF-16 or Windows-1252.")]
 Separator = Annotated[
-    str | None, typer.Option("--separator", "--sep", help="If it is guessed wrongly.")
+    str | None,
+    typer.Option(
+        "--separator", "--sep", help="A character, tab, space, or fixed for fixed widths."
+    ),
 ]
+SkipLines = Annotated[int, typer.Option(min=0, help="Lines above the table, to pass over.")]
+Gaps = Annotated[
+    str | None, typer.Option(help="Codes and words for a gap, with commas; '' for no codes.")
+]
+DateFormat = Annotated[str | None, typer.Option(help="As for strptime, such as %y.%m.%d.")]
 Decimal = Annotated[
     str | None, typer.Option(help="The decimal mark, . or , where 1.234 is ambiguous.")
 ]

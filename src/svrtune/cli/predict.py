@@ -26,8 +26,11 @@ def predict(
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
     separator: o.Separator = None,
+    skip_lines: o.SkipLines = 0,
     decimal: o.Decimal = None,
     day_first: o.DayFirst = None,
+    date_format: o.DateFormat = None,
+    gaps: o.Gaps = None,
     n_jobs: o.Jobs = None,
     device: o.Device = "cpu",
 ) -> None:
@@ -35,21 +38,19 @@ def predict(
     from svrtune.backends.cuda import open_device
     from svrtune.cli.predicting import Predictions
     from svrtune.cli.training import read_options
-    from svrtune.io.files import check_output
     from svrtune.io.model_file.archive import read_model
-    from svrtune.io.reading import read_chunks
-    from svrtune.io.writing import write_table
+    from svrtune.output import check_output
     from svrtune.resources import memory_bytes
+    from svrtune.table.files.writing import write_table
 
     if output is not None and str(output) != "-":
         check_output(output, file, model_file)
     model = read_model(model_file)
-    options = read_options(sheet, encoding, separator, decimal, day_first)
-    expected = [str(model.schema.names[j]) for j in model.schema.used] if model.schema.named else []
+    options = read_options(
+        sheet, encoding, separator, skip_lines, decimal, day_first, date_format, gaps
+    )
     predictions = Predictions(model, coverage, n_jobs, open_device(device, memory_bytes(None)))
     with announcing_compilation():
-        write_table(
-            map(predictions.added_to, read_chunks(file, options.expecting(expected))), output
-        )
+        write_table(predictions.added_to(file, options), output)
     for line in predictions.summary(output):
         note(line)

@@ -2,30 +2,44 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
 
-from svrtune.cli.training import remark_on
-from svrtune.io.writing import Part
+from svrtune.cli.terminal import note
+from svrtune.errors import InputError
 from svrtune.model import Model
 from svrtune.resources import Device
 from svrtune.summary import count, intervals
+from svrtune.table.encode import columns_in, encode
+from svrtune.table.files.reading import read_parts, source_of
+from svrtune.table.files.request import ReadOptions
+from svrtune.table.files.writing import Output, Part, distinct_names
+from svrtune.table.lines import Account, rows_named
 from svrtune.table.schema import Remarks
 from svrtune.table.table import Table
-from svrtune.table.text import Cells, fold
+from svrtune.table.text import Cells
 
 _WIDEST_SPARSE = 1000
 
 
-def _own_columns(table: Table, width: int) -> Part:
-    """A LIBSVM file gets the model's `width` of columns; a very wide one, just its labels."""
-    if table.matrix is None:
-        return [str(name) for name in table.names], [
-            table.column(j).cells for j in range(len(table.names))
-        ]
-    names = [table.names[0], *([] if width > _WIDEST_SPARSE else map(str, range(1, width + 1)))]
-    return names, [pa.array(column) for column in table.padded(names).toarray().T]
+def _own_columns(table: Table, model: Model) -> Part:
+    """A LIBSVM file gets the model's columns; a very wide one, just its labels."""
+    schema = model.schema
+    if table.columns is None:
+        own = schema.origin[:1] == table.names[:1]
+        indices = schema.origin[1:] if own else list(map(str, range(1, len(schema.names) + 1)))
+        names = [table.names[0], *(indices if len(indices) <= _WIDEST_SPARSE else ())]
+        return list(map(Output, names, map(pa.array, table.padded(names).toarray().T)))
+    known = [*(schema.names[j] for j in schema.numbers), *(tuned.name for tuned in model.targets)]
+    numeric = {j for name in known for j in table.matching(name)}
+    return [
+        Output(name, c.cells if c.as_given is None else c.as_given, c.typed, j in numeric)
+        for j, (name, c) in enumerate(
+            zip(table.headings or table.names, table.columns, strict=True)
+        )
+    ]
 
 
 class Predictions:
@@ -34,12 +48,25 @@ class Predictions:
     ) -> None:
         self.model, self.coverage, self.n_jobs, self.device = model, coverage, n_jobs, device
         self.rows, self.outside, self.remarks = 0, 0, Remarks()
+        self.empty_rows: list[int] = []
 
-    def added_to(self, table: Table) -> Part:
-        remark_on(table)
-        schema = self.model.schema
-        X = schema.encode(schema.columns_in(table), self.remarks)
-        added: dict[str, Cells] = {}
+    def added_to(self, file: Path, options: ReadOptions) -> Iterator[Part]:
+        schema, told, account = self.model.schema, options.conventions, Account()
+        if schema.gaps:
+            told = replace(told, gaps=(*schema.gaps, *(told.gaps or ())))
+        names = [str(schema.names[j]) for j in schema.used] if schema.named else []
+        options = replace(options, conventions=told, expected=names, predicting=True)
+        try:
+            yield from map(self._added_to, read_parts(file, options, account))
+        finally:
+            for remark in account.remarks(source_of(file)):
+                note(remark)
+        if not self.rows:
+            raise InputError(f"{source_of(file)} has no rows")
+
+    def _added_to(self, table: Table) -> Part:
+        schema, added = self.model.schema, dict[str, Cells]()
+        X = encode(columns_in(table, schema), schema, self.remarks)
         for tuned in self.model.targets:
             suffix = f"_{tuned.name}" if len(self.model.targets) > 1 else ""
             predicted = tuned.regressor(X, self.n_jobs, self.device)
@@ -51,25 +78,24 @@ class Predictions:
         reasons = self.model.reasons(X, self.remarks)
         added["outside"] = pa.array([reason or None for reason in reasons], pa.string())
         self.outside += len(table) - added["outside"].null_count
-        names, columns = _own_columns(table, len(schema.names))
-        for name, cells in added.items():
-            taken, unused, number = set(map(fold, names)), name, 1
-            while fold(unused) in taken:
-                number += 1
-                unused = f"{name}_{number}"
-            names.append(unused)
-            columns.append(cells)
         self.rows += len(table)
-        return names, columns
+        if table.lines is not None:
+            self.empty_rows += table.lines[self.remarks.empty_rows].tolist()
+        own = _own_columns(table, self.model)
+        names = distinct_names([*(each.name for each in own), *added], len(own))
+        return [*own, *map(Output, names[len(own) :], added.values())]
 
     def summary(self, output: Path | None) -> Iterator[str]:
         yield f"Predicted {count(self.rows, 'row')}" + (f" into {output}." if output else ".")
         yield f"Outside what the model was fitted on: {count(self.outside, 'row')}."
+        if self.empty_rows:
+            yield f"Every input is a gap in {rows_named(self.empty_rows)}: no real prediction."
         for tuned in self.model.targets:
             if tuned.split.ordered or tuned.calibration.reach(self.coverage) == math.inf:
                 yield intervals(tuned, self.coverage)
         for what, counts in (
             ("Gaps filled", self.remarks.gaps),
+            ("Limits such as <0.3, read as the limit", self.remarks.limits),
             ("Rows with a new category", self.remarks.new_labels),
         ):
             if +counts:

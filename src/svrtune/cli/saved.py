@@ -14,14 +14,15 @@ def show(model_file: o.ModelFile, as_json: o.Json = False) -> None:
     """Describe a saved model: columns, choices, parameters, errors and versions."""
     from svrtune import summary
     from svrtune.io.model_file.archive import read_model
+    from svrtune.table.notes import column_readings
 
     model = read_model(model_file)
-    readings = summary.column_readings(model.schema)
+    readings = column_readings(model.schema)
     if as_json:
         extra = {"columns": dict(readings), "settings": model.settings, "versions": model.versions}
-        say_json({**summary.as_json(model), **extra})
+        say_json({**summary.as_json(model, command_line=True), **extra})
         return
-    say(summary.describe(model))
+    say(summary.describe(model, command_line=True))
     width = min(30, max(len(name) for name, _ in readings))
     say("Columns:\n" + "\n".join(f"  {name:{width}}  {how}" for name, how in readings[:100]))
     if len(readings) > 100:
@@ -37,9 +38,9 @@ def export(
     ] = None,
 ) -> None:
     """Write a saved model in a form that runs without svrtune."""
-    from svrtune.io.files import check_output
     from svrtune.io.libsvm import check_fits, range_file, write_libsvm
     from svrtune.io.model_file.archive import read_model
+    from svrtune.output import check_output
 
     if onnx is None and libsvm is None:
         raise InputError("say where to export with --onnx FILE or --libsvm FILE")

@@ -24,8 +24,11 @@ def compare(
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
     separator: o.Separator = None,
+    skip_lines: o.SkipLines = 0,
     decimal: o.Decimal = None,
     day_first: o.DayFirst = None,
+    date_format: o.DateFormat = None,
+    gaps: o.Gaps = None,
     C: Annotated[
         float | None,
         typer.Option("--C", "-C", "--c", help="Hold C here, not at the rule of thumb."),
@@ -40,7 +43,9 @@ def compare(
     from svrtune.cli.training import read_options, read_training
     from svrtune.study import compare as comparison
 
-    reading = read_options(sheet, encoding, separator, decimal, day_first)
+    reading = read_options(
+        sheet, encoding, separator, skip_lines, decimal, day_first, date_format, gaps
+    )
     given = read_training(file, reading, target, drop, features, categorical, weight)
     with announcing_compilation():
         table = comparison.compare(
@@ -82,7 +87,7 @@ def study(
     from rich.console import Console
     from rich.progress import track
 
-    from svrtune.io.files import whole_file
+    from svrtune.output import whole_file
     from svrtune.study import figures, table
 
     output.mkdir(parents=True, exist_ok=True)

@@ -1,16 +1,21 @@
 """From a file and the options that name its columns to X, y and weights."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from svrtune.arrays import Floats
 from svrtune.cli.terminal import note
 from svrtune.errors import InputError, listing
-from svrtune.io.formats import LIBSVM_TARGET
-from svrtune.io.reading import ReadOptions, read_table
+from svrtune.table import values
+from svrtune.table.files.dialects import FIXED
+from svrtune.table.files.reading import read_table
+from svrtune.table.files.request import ReadOptions
+from svrtune.table.schema import LIBSVM_TARGET
 from svrtune.table.table import Conventions, Table
 
 
@@ -18,17 +23,26 @@ def read_options(
     sheet: str | None,
     encoding: str | None,
     separator: str | None,
+    skip_lines: int,
     decimal: str | None,
     day_first: bool | None,
+    date_format: str | None,
+    gaps: str | None,
 ) -> ReadOptions:
+    # pyarrow would take over Ctrl-C while it parses, and can then lose it.
+    pa.enable_signal_handlers(False)
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator or "", separator)
-    if separator is not None and (
-        len(separator) != 1 or separator in '"\r\n' or not separator.isascii()
-    ):
-        raise InputError(f"--separator takes one character, or tab or space; got {separator!r}")
+    if separator not in (None, FIXED) and not re.fullmatch(r"[\t !#-~]", separator or ""):
+        raise InputError(
+            f"--separator takes one character, or tab, space or fixed; got {separator!r}"
+        )
     if decimal not in (None, ".", ","):
         raise InputError(f"--decimal takes . or , and not {decimal!r}")
-    return ReadOptions(sheet, encoding, separator, Conventions(decimal, day_first))
+    if date_format is not None and "%" not in date_format:
+        raise InputError(f"--date-format takes a format such as %d.%m.%y; got {date_format!r}")
+    words = None if gaps is None else tuple(filter(None, map(str.strip, gaps.split(","))))
+    conventions = Conventions(decimal, day_first, date_format, words)
+    return ReadOptions(sheet, encoding, separator, skip_lines, conventions)
 
 
 def places(table: Table, text: str | None) -> list[int]:
@@ -43,8 +57,8 @@ def places(table: Table, text: str | None) -> list[int]:
 
 
 def remark_on(table: Table) -> None:
-    if table.notes:
-        note(f"Passed over in {table.source}: {'; '.join(table.notes)}.")
+    for remark in table.account.remarks(table.source) if table.account else ():
+        note(remark)
 
 
 @dataclass(frozen=True)
@@ -108,11 +122,11 @@ def read_training(
     )
     if table.named:  # columns that are used are later found by name, so each needs its own
         X.find(X.names if features is None else ())
-    values = None
+    given = None
     if weights:
-        values = table.numbers(weights[0])
-        needed = ~np.all([np.isnan(table.numbers(j)) for j in targets], axis=0)
-        if (bad := needed & ~(values >= 0)).any():
+        given = values.numbers(table, weights[0])
+        needed = ~np.all([np.isnan(values.numbers(table, j)) for j in targets], axis=0)
+        if (bad := needed & ~(given >= 0)).any():
             raise table.error(weights[0], bad, "cannot be a weight, which is a number from 0 up")
-        values = np.where(needed, values, 0)
-    return Training(table, X, y, values, [table.names[j] for j in wanted] or None)
+        given = np.where(needed, given, 0)
+    return Training(table, X, y, given, [table.names[j] for j in wanted] or None)

@@ -65,7 +65,11 @@ def frozen(values: Any) -> Any:
 
 
 def column_labels(X: Any) -> list[Any] | None:
-    return list(X.columns) if hasattr(X, "columns") else None
+    return (
+        list(X.schema.names if hasattr(X, "to_pydict") else X.columns)
+        if hasattr(X, "columns")
+        else None
+    )
 
 
 def _place(row: int, column: int | None, labels: Sequence[Any] | None) -> str:

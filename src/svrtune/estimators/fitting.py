@@ -21,7 +21,6 @@ from svrtune.cv.scoring import Source
 from svrtune.errors import InputError
 from svrtune.estimators import checks, inputs, options
 from svrtune.estimators.inputs import Encoder, Inputs, take_rows
-from svrtune.estimators.labels import as_table
 from svrtune.estimators.splitting import check_test_table, filled_times, split_plan
 from svrtune.io.model_file.archive import current_versions
 from svrtune.model import Model, Tuned
@@ -29,6 +28,7 @@ from svrtune.progress import progress
 from svrtune.records import SplitRule
 from svrtune.resources import memory_bytes, thread_count, working
 from svrtune.search.task import Machine, Task
+from svrtune.table.frames import as_frame, as_table
 from svrtune.table.learn import IDENTIFYING
 from svrtune.table.table import Table
 
@@ -84,16 +84,11 @@ def _test_tables(
     if test is None:
         return [None] * len(given.names), given.table
     X, table = encode(test[0]), as_table(test[0], encode.conventions)
-    Y = inputs.targets_of(test[1], X.shape[0], p, given.marks)[0]
-    if Y.shape[1] != len(given.names):
-        raise InputError(f"the test table must have {len(given.names)} targets, as y has")
+    Y = encode.targets(test[1], X.shape[0], p)
     times, time = None, plan.rule.time
     if table is not None and time is not None and table.matching(time):
-        orders = [
-            c.day_first for c in given.schema.calendars if given.schema.names[c.place] == time
-        ]
-        column = table.select(table.matching(time)[:1])
-        times = filled_times(column, next(iter(orders), None))
+        formats = {str(given.schema.names[c.place]): c.format for c in given.schema.calendars}
+        times = filled_times(table.select(table.matching(time)[:1]), formats.get(time))
     check_test_table(plan, given, table, times)
     return [TestTable(X, values, times) for values in Y.T], table
 
@@ -107,9 +102,7 @@ def _machine(p: Any, X: Matrix, memory: int) -> Iterator[Machine]:
             from svrtune.backends.cuda.batch import CudaBackend
 
             if p.client is not None:
-                raise InputError(
-                    "choose either a GPU or a cluster: device='cuda' runs on this machine"
-                )
+                raise InputError("choose either a GPU, which is on this machine, or a cluster")
             backend = functools.partial(CudaBackend, cast(Any, device))
         if p.client is not None:
             from svrtune.backends.cluster import cluster
@@ -129,9 +122,14 @@ def fit_model(
         options.settings_of(p),
         memory_bytes(p.memory_limit),
     )
-    given, conventions = inputs.prepare(p, X, y, sample_weight, groups), inputs.conventions_of(p)
-    plan = split_plan(given, X, y, time, conventions, p.cv, p.outer_cv, settings.seed)
-    encode, count = Encoder(given.schema, conventions), len(given.names)
+    X = as_frame(X)
+    inputs.warn_of_other_order(X, y=y, sample_weight=sample_weight, groups=groups, time=time)
+    given = inputs.prepare(p, X, y, sample_weight, groups)
+    plan = split_plan(given, X, y, time, p.cv, p.outer_cv, settings.seed)
+    form, dated = given.conventions.date_format, given.schema.calendars or plan.rule.time
+    if form is not None and not dated:
+        raise InputError(f"date_format must fit the cells of some column in use; {form!r} does not")
+    encode, count = Encoder(given.schema, given.conventions), len(given.names)
     tests, tested = _test_tables(p, test, given, encode, plan)
     grouped = looks_grouped(given.X, given.schema, given.table) if plan.rule == SplitRule() else []
     source = Source(functools.partial(take_rows, X), encode)

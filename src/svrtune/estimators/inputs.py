@@ -1,7 +1,9 @@
 """What SVRCV is given, whether arrays, DataFrames or a file's table, as matrices."""
 
+import numbers
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +12,13 @@ import numpy as np
 from svrtune.arrays import Bools, Floats, Ints, Matrix, compact, is_sparse
 from svrtune.errors import InputError
 from svrtune.estimators import checks
-from svrtune.estimators.labels import as_table, group_codes, places_in, table_of_labels
+from svrtune.estimators.labels import group_codes, places_in, table_of_labels
+from svrtune.table import values
+from svrtune.table.encode import columns_in, encode
+from svrtune.table.frames import as_table
 from svrtune.table.giveaways import giveaways
-from svrtune.table.learn import learn_schema
-from svrtune.table.schema import Remarks, Schema, schema_of_matrix
+from svrtune.table.learn import codes_in_use, learn_schema, schema_of_matrix, with_codes
+from svrtune.table.schema import NumberFormat, Remarks, Schema
 from svrtune.table.table import Conventions, Table
 
 
@@ -24,11 +29,11 @@ class Inputs:
     Y: Floats  # a column for each target; NaN where a row has none
     names: list[str]
     flat: bool  # whether y had one dimension
-    marks: list[str | None]  # the decimal mark of each target that came as text
     weight: Floats
     table: Table | None
     groups: Ints | None
     group_names: list[str]
+    conventions: Conventions
 
     @cached_property
     def used(self) -> Bools:
@@ -45,87 +50,149 @@ class Inputs:
         return [str(self.schema.names[self.schema.numbers[j]]) for j in places]
 
 
-def conventions_of(estimator: Any) -> Conventions:
-    decimal, day_first = estimator.decimal, estimator.day_first
-    return Conventions(
-        None if decimal is None else checks.choice("decimal", decimal, (".", ",")),
-        None if day_first is None else checks.flag("day_first", day_first),
+def _gaps(gaps: Any) -> tuple[str, ...]:
+    named = list(gaps) if np.iterable(gaps) and not isinstance(gaps, str) else [gaps]
+    if not all(isinstance(gap, str | numbers.Real) and not isinstance(gap, bool) for gap in named):
+        raise InputError(f"gaps must be a list of numbers and words; got {gaps!r}")
+    return tuple(
+        gap if isinstance(gap, str) else repr(float(gap)).removesuffix(".0") for gap in named
     )
 
 
-def take_rows(values: Any, rows: Ints) -> Any:
+def conventions_of(estimator: Any) -> Conventions:
+    decimal, day_first, form = estimator.decimal, estimator.day_first, estimator.date_format
+    if form is not None and not (isinstance(form, str) and "%" in form):
+        raise InputError(f"date_format must be a format such as '%d.%m.%y'; got {form!r}")
+    return Conventions(
+        None if decimal is None else checks.choice("decimal", decimal, (".", ",")),
+        None if day_first is None else checks.flag("day_first", day_first),
+        form,
+        None if estimator.gaps is None else _gaps(estimator.gaps),
+    )
+
+
+def take_rows(given: Any, rows: Ints) -> Any:
     """Some rows of X or y, in the form that the user gave."""
-    if isinstance(values, Table) or hasattr(values, "iloc"):
-        return values.take(rows)
-    if is_sparse(values):
-        return values.tocsr()[rows]
-    return values[rows] if hasattr(values, "to_arrow") else np.asarray(values)[rows]
+    if isinstance(given, Table) or hasattr(given, "iloc") or hasattr(given, "column_names"):
+        return given.take(rows)
+    if is_sparse(given):
+        return given.tocsr()[rows]
+    return given[rows] if hasattr(given, "to_arrow") else np.asarray(given)[rows]
+
+
+@dataclass(frozen=True)
+class Targets:
+    values: Floats  # a column for each; NaN is a gap
+    names: list[str]
+    flat: bool  # whether y had one dimension
+    formats: list[NumberFormat]
+
+    def without_codes(self, in_use: set[float], named: Sequence[float] | None) -> "Targets":
+        """With gaps for the codes that its formats have, and for those of these that it holds."""
+        formats = [
+            with_codes(format, column, in_use, named)
+            for format, column in zip(self.formats, self.values.T, strict=True)
+        ]
+        columns = [f.without_codes(c) for f, c in zip(formats, self.values.T, strict=True)]
+        return replace(self, values=np.column_stack(columns), formats=formats)
 
 
 def targets_of(
-    y: Any, rows: int, estimator: Any, learnt: Sequence[str | None] = ()
-) -> tuple[Floats, list[str], bool, list[str | None]]:
-    """Values, names, whether y has one dimension, and the decimal mark of each target in text."""
-    table = as_table(y, conventions_of(estimator), "y")
+    y: Any, rows: int, estimator: Any, conventions: Conventions, learnt: Sequence[NumberFormat] = ()
+) -> Targets:
+    """Gap codes are still among the values."""
+    table, formats = as_table(y, conventions, "y"), list(learnt)
     if table is None:
-        values = checks.target(y, rows, estimator, several=True)
-        names = ["y"] if values.ndim == 1 else [f"y{k + 1}" for k in range(values.shape[1])]
-        return values.reshape(rows, -1), names, values.ndim == 1, []
-    known = dict(enumerate(learnt))
-    marks = [table.decimal_mark(j, known.get(j)) for j in range(len(table.names))]
-    values = np.column_stack([table.numbers(j, mark) for j, mark in enumerate(marks)])
-    flat = len(table.names) == 1 if y is table else not hasattr(y, "columns")
-    values = checks.target(values, rows, estimator, several=True)
-    return values, list(map(str, table.names)), flat, marks
+        found = checks.target(y, rows, estimator, several=True)
+        flat, found = found.ndim == 1, found.reshape(rows, -1)
+        names = ["y"] if flat else [f"y{k + 1}" for k in range(found.shape[1])]
+    else:
+        every, names = range(len(table.names)), list(map(str, table.names))
+        flat = len(names) == 1 if y is table else np.ndim(y) == 1
+        known = dict(enumerate(learnt))
+        found = np.column_stack([values.numbers(table, j, known.get(j)) for j in every])
+        found = checks.target(found, rows, estimator, several=True)
+        formats = formats or [values.number_format(table, j) for j in every]
+    if formats and len(formats) != len(names):
+        raise InputError(f"the model has {len(formats)} targets, but y has {len(names)}")
+    return Targets(found, names, flat, formats or [NumberFormat()] * len(names))
 
 
 def _chosen(features: Any, table: Table | None, width: int) -> list[int] | None:
     if features is None:
         return None
     wanted = [features] if isinstance(features, str) else list(features)
-    if table is not None and wanted:
+    positions = all(isinstance(j, int | np.integer) and 0 <= j < width for j in wanted)
+    if table is not None and wanted and (table.named or not positions):
         return table.find(wanted)
-    if not wanted or not all(isinstance(j, int | np.integer) and 0 <= j < width for j in wanted):
+    if not wanted or not positions:
         raise InputError(
             f"features must be column names, or positions in an array; got {features!r}"
         )
     return sorted(set(map(int, wanted)))
 
 
+def warn_of_other_order(X: Any, **others: Any) -> None:
+    """pandas would pair rows by their index. Here, as in scikit-learn, they pair by position."""
+    for name, other in others.items():
+        indexed = hasattr(X, "iloc") and hasattr(other, "iloc") and len(X) == len(other)
+        if indexed and not X.index.equals(other.index) and X.index.isin(other.index).all():
+            warnings.warn(
+                f"{name} has the index of X in another order, but rows are paired by position. "
+                f"To pair them by index, pass {name}.loc[X.index]",
+                stacklevel=4,
+            )
+
+
 def prepare(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Inputs:
-    table = as_table(X, conventions_of(estimator))
+    conventions = X.conventions if isinstance(X, Table) else conventions_of(estimator)
+    table, named = as_table(X, conventions), conventions.gap_codes
     matrix: Matrix = compact(checks.matrix(X, allow_nan=True)) if table is None else None
     rows, width = matrix.shape if table is None else (len(table), len(table.names))
-    Y, names, flat, marks = targets_of(y, rows, estimator)
-    weight = checks.weights(sample_weight, rows)
-    usable = ~np.isnan(Y) & (weight > 0)[:, None]
-    for name, count in zip(names, usable.sum(axis=0), strict=True):
+    targets = targets_of(y, rows, estimator, conventions)
+    in_use: set[float] = set()
+    if named is None:
+        in_use = codes_in_use(matrix if table is None else table) | codes_in_use(targets.values)
+    targets, weight = targets.without_codes(in_use, named), checks.weights(sample_weight, rows)
+    usable = ~np.isnan(targets.values) & (weight > 0)[:, None]
+    for name, count in zip(targets.names, usable.sum(axis=0), strict=True):
         if count < 2:
             found = "1 sample" if count else "none, as every value is a gap (NaN)"
             raise InputError(f"SVRCV needs at least 2 rows with a value of {name!r}; got {found}")
     used, chosen = np.flatnonzero(usable.any(axis=1)), _chosen(estimator.features, table, width)
     codes, group_names, group_places = None, [], []
     if groups is not None:
-        labels = table_of_labels(groups, "groups", table, rows, conventions_of(estimator))
+        labels = table_of_labels(groups, "groups", table, rows, conventions)
         codes, group_names = group_codes(labels), list(dict.fromkeys(map(str, labels.names)))
         group_places = [] if table is None else places_in(table, labels)
     if table is None:
         places = np.arange(width) if chosen is None else np.array(chosen, np.intp)
         matrix = matrix if chosen is None else matrix[:, places]
-        known = matrix if len(used) == rows else matrix[used]
-        schema = schema_of_matrix(known, [str(j + 1) for j in range(width)], False, places)
+        known, names = matrix if len(used) == rows else matrix[used], map(str, range(1, width + 1))
+        schema = schema_of_matrix(known, list(names), places, in_use, named)
         encoded = schema.from_matrix(matrix)
-        return Inputs(schema, encoded, Y, names, flat, marks, weight, None, codes, group_names)
-    part = table if len(used) == rows else table.take(used)
-    schema = learn_schema(part, chosen, used, group_places)
-    encoded = compact(schema.encode(part.select(schema.used)))
-    if len(used) < rows:  # rows keep their numbers; those without a target hold any row's values
-        encoded = encoded[np.minimum(np.searchsorted(used, np.arange(rows)), len(used) - 1)]
-    return Inputs(schema, encoded, Y, names, flat, marks, weight, table, codes, group_names)
+    else:
+        part = table if len(used) == rows else table.take(used)
+        schema = learn_schema(part, chosen, used, in_use, group_places)
+        encoded = compact(encode(part.select(schema.used), schema))
+        if (
+            len(used) < rows
+        ):  # rows keep their numbers; those without a target hold any row's values
+            encoded = encoded[np.minimum(np.searchsorted(used, np.arange(rows)), len(used) - 1)]
+        if table.account is not None:
+            schema = replace(
+                schema, lines=table.account.closed(), assumptions=table.account.assumptions
+            )
+    gaps = None if conventions.gaps is None else list(conventions.gaps)
+    schema = replace(schema, target_formats=targets.formats, gaps=gaps)
+    Y, flat = targets.values, targets.flat
+    return Inputs(
+        schema, encoded, Y, targets.names, flat, weight, table, codes, group_names, conventions
+    )
 
 
 class Encoder:
-    """New rows as a matrix. Columns must be the fit's, in order; unused ones may be absent."""
+    """New rows as a matrix. Columns go by name where both they and the fit's have names."""
 
     def __init__(self, schema: Schema, conventions: Conventions) -> None:
         self.schema, self.conventions = schema, conventions
@@ -134,22 +201,22 @@ class Encoder:
         )
 
     def __call__(self, X: Any, remarks: Remarks | None = None) -> Matrix:
-        schema, labels = self.schema, checks.column_labels(X)
+        schema = self.schema
         if isinstance(X, Table):
-            return schema.encode(schema.columns_in(X), remarks)
-        if labels is not None and labels != schema.names and schema.named:
-            present = set(labels)
-            in_order = labels == [name for name in schema.names if name in present]
-            if in_order and all(schema.names[j] in present for j in schema.used):
-                return self(as_table(X, self.conventions), remarks)
-        self.columns.check_names(labels)
-        if labels is None and schema.not_numbers and not is_sparse(X):
+            return encode(columns_in(X, schema), schema, remarks)
+        table = as_table(X, self.conventions)
+        if table is not None and table.named and schema.named and table.names != schema.names:
+            if not all(table.matching(schema.names[j]) for j in schema.used):
+                self.columns.check_names(table.names)
+            return encode(columns_in(table, schema), schema, remarks)
+        self.columns.check_names(table.names if table is not None and table.named else None)
+        if table is None and schema.not_numbers and not is_sparse(X):
             import pandas as pd
 
-            X = pd.DataFrame(X)
-        if (table := as_table(X, self.conventions)) is not None:
+            table = as_table(pd.DataFrame(X), self.conventions)
+        if table is not None:
             self.columns.check_width(len(table.names))
-            return schema.encode(table.select(schema.used), remarks)
+            return encode(table.select(schema.used), schema, remarks)
         X = checks.matrix(X, allow_nan=True)
         self.columns.check_width(X.shape[1])
         if not schema.only_numbers:
@@ -157,3 +224,11 @@ class Encoder:
         return schema.from_matrix(
             X if len(schema.numbers) == X.shape[1] else X[:, schema.numbers], remarks
         )
+
+    def targets(self, y: Any, rows: int, estimator: Any) -> Floats:
+        """Of new rows, read as the fit's were. Codes that these rows repeat are gaps as well."""
+        gaps, formats = self.schema.gaps, self.schema.target_formats
+        conventions = replace(self.conventions, gaps=None if gaps is None else tuple(gaps))
+        found = targets_of(y, rows, estimator, conventions, formats)
+        in_use = codes_in_use(found.values) if gaps is None else set()
+        return found.without_codes(in_use, conventions.gap_codes).values

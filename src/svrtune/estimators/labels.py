@@ -6,21 +6,9 @@ import numpy as np
 
 from svrtune.arrays import Ints
 from svrtune.errors import InputError
-from svrtune.table.table import Conventions, Table, table_of_frame
-from svrtune.table.text import label_of
-
-
-def as_table(X: Any, conventions: Conventions, source: str = "X") -> Table | None:
-    if isinstance(X, Table):
-        return X
-    if hasattr(X, "to_frame") and source != "X":
-        name = source if X.name in (None, "") else X.name
-        X = X.to_frame(name)
-    if not hasattr(X, "columns"):
-        return None
-    if 0 in X.shape:
-        raise InputError(f"{source} has no rows or no columns: its shape is {X.shape}")
-    return table_of_frame(X, conventions, source)
+from svrtune.table.frames import as_table
+from svrtune.table.learn import labels_in
+from svrtune.table.table import Conventions, Table
 
 
 def table_of_labels(
@@ -35,12 +23,12 @@ def table_of_labels(
             return X.select(X.find(names))
     elif isinstance(value, str):
         raise InputError(f"{name}={value!r} names a column, but X has no names; pass its values")
-    table = as_table(value, conventions, name)
-    if table is None:
+    if not (hasattr(value, "columns") or hasattr(value, "to_frame")):
         frame = pd.DataFrame(
             value if isinstance(value, list) else np.asarray(value).reshape(np.shape(value) or -1)
         )
-        table = as_table(frame.set_axis([name] * frame.shape[1], axis=1), conventions, name)
+        value = frame.set_axis([name] * frame.shape[1], axis=1)
+    table = as_table(value, conventions, name)
     assert table is not None
     if len(table) != rows:
         raise InputError(
@@ -52,11 +40,12 @@ def table_of_labels(
 def _levels(table: Table, j: int) -> Ints:
     """Equal for cells that mean the same. All gaps are one level."""
     column = table.column(j)
-    numbers = column.numbers.readings["."]
-    if not column.numbers.unreadable.any() and np.nanmax(np.abs(numbers), initial=0) < 2**53:
+    found = column.numbers
+    numbers = found.readings["."]
+    plain = not (column.categorical or found.unreadable.any() or found.limits is not None)
+    if plain and 0 < np.nanmax(np.abs(numbers), initial=0) < 2**53:
         return np.unique(numbers, return_inverse=True)[1]  # so that 1.0 is 1
-    spellings, index = column.spellings()
-    return np.unique([label_of(s) for s in spellings.to_pylist()], return_inverse=True)[1][index]
+    return np.unique(labels_in(table, j), return_inverse=True)[1][column.spellings()[1]]
 
 
 def group_codes(groups: Table) -> Ints:

@@ -47,9 +47,9 @@ def settings_of(p: Any) -> Settings:
     given = {name: _given(name, getattr(p, name)) for name in ("C", "epsilon", "gamma")}
     sizes = [grid_size if values is None else len(values) for values in given.values()]
     if p.search != "auto" and np.prod(sizes, dtype=float) > _MOST_CANDIDATES:
-        raise InputError(f"the grid has over {_MOST_CANDIDATES:,} points; lower grid_size")
+        raise InputError(f"grid_size must be lower: the grid has over {_MOST_CANDIDATES:,} points")
     if p.spectra and (p.search != "auto" or not p.scale):
-        raise InputError('spectra=True needs search="auto" and scale=True')
+        raise InputError("spectra needs the search 'auto', with scaling")
     return Settings(
         search=checks.choice("search", p.search, ("auto", *STRATEGIES)),
         select=checks.choice("select", p.select, ("best", "sparse")),

@@ -13,31 +13,35 @@ from svrtune.estimators import checks
 from svrtune.estimators.inputs import Inputs, take_rows
 from svrtune.estimators.labels import table_of_labels
 from svrtune.records import SplitRule
-from svrtune.table.learn import kind_of
-from svrtune.table.table import Conventions, Table
+from svrtune.table import values
+from svrtune.table.kinds import DATE, kind_of
+from svrtune.table.schema import DateFormat
+from svrtune.table.table import Table
 
 _LEAST_DATES = 10  # for a date column to be taken as the time without being asked
 _IN_ORDER = 0.98  # a few rows out of place do not stop it being a series
 
 
-def _times(table: Table, day_first: bool | None = None) -> Floats:
+def _times(table: Table, learnt: DateFormat | None = None) -> Floats:
     if len(table.names) != 1:
         raise InputError(f"time takes one column; got {listing(table.names)}")
-    return table.days(0, day_first) if kind_of(table, 0) == "date" else table.numbers(0)
+    if learnt is not None or kind_of(table, 0) == DATE:
+        return values.days(table, 0, learnt)
+    return values.numbers(table, 0)
 
 
 def _complete_times(table: Table, used: Bools) -> Floats:
-    values = _times(table)
-    if (missing := np.isnan(values) & used).any():
+    times = _times(table)
+    if (missing := np.isnan(times) & used).any():
         raise table.error(0, missing, "is a gap, but every row needs a time")
-    return np.where(np.isnan(values), values[used].min(), values)
+    return np.where(np.isnan(times), times[used].min(), times)
 
 
-def filled_times(table: Table, day_first: bool | None) -> Floats | None:
+def filled_times(table: Table, learnt: DateFormat | None) -> Floats | None:
     """A gap takes a time between those of the rows around it. None if there is no time at all."""
-    values = _times(table, day_first)
-    known = np.flatnonzero(~np.isnan(values))
-    return np.interp(np.arange(len(values)), known, values[known]) if len(known) else None
+    times = _times(table, learnt)
+    known = np.flatnonzero(~np.isnan(times))
+    return np.interp(np.arange(len(times)), known, times[known]) if len(known) else None
 
 
 def _date_in_row_order(given: Inputs) -> tuple[str, Floats] | None:
@@ -46,7 +50,7 @@ def _date_in_row_order(given: Inputs) -> tuple[str, Floats] | None:
     rows = np.flatnonzero(given.used)
     table = given.table if given.used.all() else given.table.take(rows)
     for calendar in given.schema.calendars:
-        days = table.days(calendar.place)
+        days = values.days(table, calendar.place, calendar.format)
         known = np.flatnonzero(~np.isnan(days))
         steps = np.diff(days[known])
         ordered = max(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0))
@@ -145,11 +149,11 @@ def check_test_table(
             )
 
 
-def _with_time(plan: SplitPlan, given: Inputs, time: Any, conventions: Conventions) -> SplitPlan:
+def _with_time(plan: SplitPlan, given: Inputs, time: Any) -> SplitPlan:
     """The time is the user's, or a date column in row order, or the order that `cv` follows."""
     used, rule = given.used, replace(plan.rule, ordered=True)
     if time is not None and time is not False:
-        table = table_of_labels(time, "time", given.table, len(used), conventions)
+        table = table_of_labels(time, "time", given.table, len(used), given.conventions)
         return replace(
             plan, time=_complete_times(table, used), rule=replace(rule, time=str(table.names[0]))
         )
@@ -169,7 +173,6 @@ def split_plan(
     X: Any,
     y: Any,
     time: Any,
-    conventions: Conventions,
     cv: Any,
     outer_cv: Any,
     seed: int,
@@ -187,6 +190,6 @@ def split_plan(
         own_outer=outer,
         rule=SplitRule(given.group_names, own_inner=bool(inner), own_outer=bool(outer)),
     )
-    plan = _with_time(plan, given, time, conventions)
+    plan = _with_time(plan, given, time)
     _check(plan, given.used, outer_cv is not None)
     return plan

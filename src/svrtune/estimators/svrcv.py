@@ -39,7 +39,10 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     spectra : the columns are a spectrum, in order; also try row normalisation and derivatives.
     time_limit : seconds, after which the best model so far is returned.
     features : use just these columns. By default ids, free text and constants are left out.
-    decimal, day_first : settle text such as "1.234" and "01/02/2024", where the table does not.
+    decimal, day_first, date_format : settle text such as "1.234", "01/02/2024" and "21.04.08",
+        where the table does not. The format is one for `strptime`.
+    gaps : the numbers and words that stand for a gap. None finds conventional codes such as -9999,
+        and an empty list takes every number as given.
     cv : a number of shuffled folds, a scikit-learn splitter, or a list of splits.
     outer_cv : outer folds, a splitter or splits, on which to repeat the whole search for an honest
         error. None skips that.
@@ -80,6 +83,8 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         features: Sequence[Any] | None = None,
         decimal: str | None = None,
         day_first: bool | None = None,
+        date_format: str | None = None,
+        gaps: Sequence[float | str] | None = None,
         cv: Any = 5,
         outer_cv: Any = None,
         scoring: str | Callable[..., float] | None = None,
@@ -109,6 +114,8 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.features = features
         self.decimal = decimal
         self.day_first = day_first
+        self.date_format = date_format
+        self.gaps = gaps
         self.cv = cv
         self.outer_cv = outer_cv
         self.scoring = scoring
@@ -192,10 +199,20 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self._model
 
     def predict(self, X: Any) -> Floats:
-        """Predictions in the target's units."""
+        """Predictions in the target's units. Named columns may come in any order, among others."""
         model, X, device = self.model_, self._encode(X), prediction_device(self)
         columns = [tuned.regressor(X, self.n_jobs, device) for tuned in model.targets]
         return columns[0] if model.flat else np.column_stack(columns)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², with y read as `fit` reads it. Rows with a gap in y do not count."""
+        from sklearn.metrics import r2_score
+
+        predicted = self.predict(X)
+        predicted, rows = predicted.reshape(len(predicted), -1), len(predicted)
+        Y, weight = self._encode.targets(y, rows, self), checks.weights(sample_weight, rows)
+        each = zip(Y.T, predicted.T, ~np.isnan(Y.T), strict=True)
+        return float(np.mean([r2_score(a[k], b[k], sample_weight=weight[k]) for a, b, k in each]))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
         """Lower and upper bounds, shape (rows, 2), or (rows, targets, 2) for a 2-D y.

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from svrtune.arrays import Matrix, is_sparse
+from svrtune.arrays import Matrix, dense, is_sparse
 from svrtune.errors import InputError, listing
-from svrtune.io.files import whole_file
 from svrtune.model import Model
+from svrtune.output import whole_file
+from svrtune.table.schema import LIBSVM_TARGET, Schema
 
 _KERNELS = {"linear": "linear", "poly": "polynomial", "rbf": "rbf", "sigmoid": "sigmoid"}
 _REACH = 1024  # a wide range keeps its slope exact when the columns have a large offset
@@ -16,6 +17,12 @@ _REACH = 1024  # a wide range keeps its slope exact when the columns have a larg
 
 def range_file(path: Path) -> Path:
     return path.with_name(f"{path.name}.range")
+
+
+def _indices(schema: Schema) -> list[int]:
+    if schema.origin[:1] == [LIBSVM_TARGET]:
+        return [int(schema.names[j]) for j in schema.numbers]  # the training file's own
+    return list(map(int, np.searchsorted(schema.matrix_columns, schema.numbers) + 1))
 
 
 def check_fits(model: Model) -> None:
@@ -34,6 +41,8 @@ def check_fits(model: Model) -> None:
         f"the {kernel} kernel": kernel not in _KERNELS,
         "columns on a log-like scale": form.bend is not None and bool(form.bend.any()),
         "caps on long-tailed columns": form.cap is not None,
+        f"an index 0 under the {kernel} kernel": kernel in ("poly", "sigmoid")
+        and _indices(schema)[0] == 0,
         "principal components": form.rotation is not None,
         "spectral preprocessing": form.spectral is not None,
         "a target on a log scale": regressor.target.lift is not None,
@@ -60,14 +69,16 @@ def write_libsvm(model: Model, path: Path) -> None:
     check_fits(model)
     regressor, schema = model.targets[0].regressor, model.schema
     f, form, target = regressor.expansion, regressor.presentation, regressor.target
-    indices = (
-        [schema.matrix_columns.index(j) + 1 for j in schema.numbers]
-        if schema.left_out
-        else [j + 1 for j in schema.numbers]
-    )
-    live = np.flatnonzero(form.factor)
-    factor = form.factor[live]
+    indices, live = _indices(schema), np.flatnonzero(form.factor)
+    factor, vectors, intercept = form.factor[live], f.vectors, f.intercept
     middle = form.centre[live] + (0 if f.centre is None else f.centre[live] / factor)
+    if indices[0] == 0 and form.factor[0] and middle[0]:
+        # svm-scale skips an absent index 0, so that column's zero must stay zero.
+        shift, middle[0], vectors = middle[0] * factor[0], 0, dense(vectors).copy()
+        if f.kernel.name == "linear":
+            intercept -= shift * float(f.coef @ vectors[:, 0])
+        else:
+            vectors[:, 0] += shift
     ranges = ["x", f"{-_REACH} {_REACH}"]
     ranges += [
         f"{indices[j]} {m - _REACH / s:.17g} {m + _REACH / s:.17g}"
@@ -77,10 +88,10 @@ def write_libsvm(model: Model, path: Path) -> None:
     lines += [f"degree {f.kernel.degree}"] * (f.kernel.name == "poly")
     lines += [f"gamma {f.kernel.gamma:.17g}"] * f.kernel.has_width
     lines += [f"coef0 {f.kernel.coef0:.17g}"] * (f.kernel.name in ("poly", "sigmoid"))
-    rho = -(f.intercept * target.spread + target.centre)
+    rho = -(intercept * target.spread + target.centre)
     lines += ["nr_class 2", f"total_sv {len(f.coef)}", f"rho {rho:.17g}", "SV"]
     lines += [
-        f"{c * target.spread:.17g} {_pairs(f.vectors, i, indices)}" for i, c in enumerate(f.coef)
+        f"{c * target.spread:.17g} {_pairs(vectors, i, indices)}" for i, c in enumerate(f.coef)
     ]
     with whole_file(path) as first, whole_file(range_file(path)) as second:
         first.write_text("\n".join(lines) + "\n", "ascii")

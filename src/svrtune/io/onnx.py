@@ -15,11 +15,10 @@ from svrtune.arrays import Floats, dense, squared_norms
 from svrtune.errors import InputError, needs_extra
 from svrtune.features.scaling import LARGEST_LOG, LEAST_DEVIATION, Presentation, Spectral
 from svrtune.gram import is_remote, remote_columns
-from svrtune.io.files import whole_file
 from svrtune.kernels import DISTANCE_KERNELS, MATERN, SAME_POINT
 from svrtune.model import Expansion, Model, Regressor
+from svrtune.output import whole_file
 from svrtune.table.schema import Calendar, Category, Schema
-from svrtune.table.text import label_of
 
 with needs_extra("onnx"):
     from onnx import TensorProto, checker, helper, numpy_helper
@@ -68,9 +67,8 @@ class _Graph:
 
 
 def _one_hot(g: _Graph, name: str, category: Category) -> str:
-    level = {label: k for k, label in enumerate(category.levels)}
-    keys = sorted({*category.spellings, *category.levels})
-    values = [level[label_of(key)] for key in keys]
+    keys = sorted({"", *category.spellings, *map(str.lower, category.levels)})
+    values = [category.level(key) for key in keys]
     labels = g.input(name, TensorProto.STRING)
     codes = g(
         "LabelEncoder",
@@ -80,7 +78,9 @@ def _one_hot(g: _Graph, name: str, category: Category) -> str:
         values_int64s=values,
         default_int64=-1,
     )
-    return g.double(g("Equal", g("Unsqueeze", codes, [1]), np.arange(len(level), dtype=np.int64)))
+    return g.double(
+        g("Equal", g("Unsqueeze", codes, [1]), np.arange(len(category.levels), dtype=np.int64))
+    )
 
 
 def _calendar(g: _Graph, name: str, calendar: Calendar) -> list[str]:
@@ -105,10 +105,15 @@ def _encoded(g: _Graph, schema: Schema) -> str:
             x = g.beside(
                 [g("Unsqueeze", g.input(names[j], TensorProto.DOUBLE), [1]) for j in schema.numbers]
             )
+        for code, places in schema.codes.items():
+            codes = np.where(np.isin(np.arange(len(schema.numbers)), places), code, np.nan)
+            x = g("Where", g("Equal", x, codes), np.nan, x)
         x, gaps = g.filled(x, schema.fill)
         parts += [x, g.columns(gaps, schema.marked)] if len(schema.marked) else [x]
     parts += [_one_hot(g, names[c.place], c) for c in schema.categories]
     parts += [part for c in schema.calendars for part in _calendar(g, names[c.place], c)]
+    if schema.limits:  # a number is never a limit
+        parts.append(g("Mul", g.columns(parts[0], [0] * len(schema.limits)), 0.0))
     return g.beside(parts)
 
 

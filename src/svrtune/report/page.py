@@ -5,9 +5,10 @@ from importlib.resources import files
 import jinja2
 
 from svrtune import summary
-from svrtune.io.files import PathLike, whole_file
 from svrtune.model import Model
+from svrtune.output import PathLike, whole_file
 from svrtune.report import pictures
+from svrtune.table import notes
 
 
 def write_report(model: Model, path: PathLike) -> None:
@@ -16,6 +17,9 @@ def write_report(model: Model, path: PathLike) -> None:
     )
     environment.filters["figure"] = summary.figure
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
-    page = template.render(model=model, summary=summary, pictures=pictures)
+    command_line = model.command.startswith("svrtune ")  # advice is for whoever fitted it
+    page = template.render(
+        model=model, summary=summary, pictures=pictures, notes=notes, command_line=command_line
+    )
     with whole_file(path) as temporary:
         temporary.write_text(page, "utf-8")

@@ -13,7 +13,6 @@ from svrtune.errors import InputError
 from svrtune.estimators import checks, inputs
 from svrtune.estimators.splitting import split_plan
 from svrtune.estimators.svrcv import SVRCV
-from svrtune.table.table import Conventions
 
 METHODS: dict[str, dict[str, Any]] = {
     **{f"grid {n}x{n}": {"search": "grid", "grid_size": n} for n in (5, 10, 15, 20)},
@@ -67,7 +66,7 @@ def compare(
         raise InputError("compare takes one target at a time")
     X, y, weight = given.X, np.nan_to_num(given.Y[:, 0]), given.weight_for(0)
     sample, seed = sample_of(X, y, weight), checks.whole("random_state", random_state, 0)
-    plan = split_plan(given, X, y, time, Conventions(), None, None, seed)
+    plan = split_plan(given, X, y, time, None, None, seed)
     if len(sample) < _LEAST_ROWS:
         raise InputError(f"compare needs at least {_LEAST_ROWS} different rows; got {len(sample)}")
     train, test = replace(plan, folds=4 if plan.time is None else 3).inner(sample)[-1]

@@ -1,103 +1,224 @@
-"""Dates as people write them, as days since 1970. pandas parses; this decides what to ask of it."""
+"""Dates as people write them, taken apart into year, month, day and time."""
 
+import datetime
+import functools
 import re
-import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svrtune.arrays import Bools, Floats, Ints
-from svrtune.table.text import Cells, flags, floats, matches, trimmed
+from svrtune.arrays import Bools, Floats
+from svrtune.errors import InputError
+from svrtune.table.numbers import on_24_hours
+from svrtune.table.text import Cells, flags, floats, group, matches
 
-_TIME = r"(?:[T, ]+\d{1,2}:\d\d.*)?$"
-_YEAR_FIRST = rf"^(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}|\d{{4}}[-/]\d\d?$|(?:19|20)\d{{6}}$)"
-_YEAR_LAST = rf"^(?P<a>\d\d?)(?P<mark>[-/.]) ?(?P<b>\d\d?)[-/.] ?(?:\d{{4}}|\d\d){_TIME}"
-_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-_NAMED = (
-    rf"(?i)^(?:[a-z]+,? )?(?:\d\d?(?:st|nd|rd|th|\.)?[-/ ]?)?(?:{_MONTHS})[a-z]*\.?[-/, ]*"
-    rf"(?:\d\d?(?:st|nd|rd|th)?[-/, ]+)?(?:\d{{4}}|\d\d){_TIME}"
-)
-_SHAPES = f"{_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED.removeprefix('(?i)')}"
+DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "day first", "month first", "year first"
 SERIAL_1970 = 25_569
-LOOKS_LIKE_A_DATE = re.compile(_SHAPES, re.IGNORECASE)
+
+_WORD, _WEEKDAY, _BETWEEN = r"\pL[\pL\pM]{2,11}", r"(?:[\pL-]+\.?,? )??", r"(?: de |[-/., ]*)"
+_DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th|er)?"
+_ZONE = r" ?(?P<utc>Z|UTC|GMT)?(?:(?P<ahead>[-+]\d\d?):?(?P<ahead_minutes>\d\d)?)?"
+_TIME = (
+    r"\.?(?: ?г\.)?(?:(?:[T_:]|[ ,]+)(?P<hour>\d\d?)[:.](?P<minute>\d\d)"
+    rf"(?:[:.](?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)?{_ZONE})?"
+)
+# The last shape does not show its order. Its parts are named as if the day came first.
+_SHAPES = [
+    r"(?P<y>\d{4})[-/.年년] ?(?P<m>\d\d?)[-/.月월] ?(?P<d>\d\d?)[日일]?" + _TIME,
+    r"(?P<y>\d{4})[-/年년] ?(?P<m>\d\d?)[月월]?(?P<d>)" + _TIME,
+    r"(?P<y>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d)(?:[T _]?(?P<hour>\d\d)(?::?(?P<minute>\d\d))?"
+    rf"(?::?(?P<second>\d\d(?:\.\d+)?))?(?P<half>){_ZONE})?",
+    rf"{_WEEKDAY}{_DAY}{_BETWEEN}(?P<m>{_WORD}){_BETWEEN}(?P<y>\d{{4}}|\d\d){_TIME}",
+    rf"{_WEEKDAY}(?P<m>{_WORD})[-/. ]*{_DAY}[-/, ]+(?P<y>\d{{4}}|\d\d){_TIME}",
+    rf"(?P<y>\d{{4}})[-/ ](?P<m>{_WORD})(?:[-/ ]{_DAY})?{_TIME}",
+    rf"(?P<m>{_WORD}){_BETWEEN}(?P<y>\d{{4}})(?P<d>){_TIME}",
+    rf"(?P<m>{_WORD})-(?P<y>\d\d)(?P<d>){_TIME}",
+    r"(?P<m>\d\d?)[-/](?P<y>\d{4})(?P<d>)" + _TIME,
+    rf"{_WEEKDAY}(?P<d>\d\d?)[-/.] ?(?P<m>\d\d?)[-/.] ?(?P<y>\d{{4}}|\d\d){_TIME}",
+]
+_MOST_MONTH_WORDS = 24  # twelve, each in full and cut short
+_ENGLISH = (
+    "january february march april may june july august september october november december".split()  # noqa: SIM905
+)
+_EMPTY_YEARS = 25  # two-digit years that leave this many out show where their century begins
+_YEARS_AHEAD = 5
 
 
 @dataclass(frozen=True)
 class Dates:
-    spellings: Cells  # trimmed, and null for a gap
-    index: Ints  # each cell's spelling
-    fits: Bools  # which spellings have the shape of a date
-    orders: frozenset[bool]  # whether the day comes first, as far as some cell proves it
-    doubtful: int | None  # the first cell that reads two ways
+    """The parts of each cell, which are NaN for a gap or a cell that is no date."""
 
-    @property
-    def gaps(self) -> Bools:
-        return flags(pc.is_null(self.spellings))[self.index]
+    year: Floats  # under 100 if it was written with two digits
+    month: Floats
+    day: Floats
+    seconds: Floats
+    ahead: Floats  # of UTC, in seconds; NaN where the cell has no zone
+    unordered: Bools  # cells such as 01/02/03, whose parts are held as if the day came first
 
-    def days(self, day_first: bool) -> Floats:
-        """NaN for gaps and unreadable cells."""
-        days, year_first = (
-            np.full(len(self.spellings), np.nan),
-            matches(self.spellings, _YEAR_FIRST),
-        )
-        for rows, first in ((year_first, False), (self.fits & ~year_first, day_first)):
-            if rows.any():
-                days[rows] = _parse(self.spellings.filter(rows), first)
-        return days[self.index]
+    def parts(self, order: str | None) -> tuple[Floats, Floats, Floats]:
+        y, m, d, swap = self.year, self.month, self.day, self.unordered
+        if order == MONTH_FIRST:
+            return y, np.where(swap, d, m), np.where(swap, m, d)
+        if order == YEAR_FIRST:
+            return np.where(swap, d, y), m, np.where(swap, y, d)
+        return y, m, d
+
+    def century(self, order: str | None) -> int | None:
+        """The first of the hundred years that two-digit years are best taken to mean."""
+        years, now = self.parts(order)[0], datetime.date.today().year
+        if len(years := np.unique(years[years < 100]).astype(int)) == 0:
+            return None
+        unused = np.diff(years, prepend=years[-1] - 100)
+        if unused.max() < _EMPTY_YEARS:
+            return now - 98
+        first = now + _YEARS_AHEAD - (now + _YEARS_AHEAD - years[unused.argmax()]) % 100
+        return int(first - unused.max() // 2)
+
+    def wall_clock(self, order: str | None, century: int | None = None) -> Floats:
+        """Days since 1970, whatever the zone. NaN where the parts make no date."""
+        (y, m, d), start = self.parts(order), century or self.century(order) or 0
+        y = np.where(y < 100, start + (y - start) % 100, y)
+        months = np.nan_to_num((y - 1970) * 12 + m - 1).astype(np.int64).astype("datetime64[M]")
+        first, following = ((months + k).astype("datetime64[D]").astype(np.int64) for k in (0, 1))
+        valid = (m >= 1) & (m <= 12) & (d >= 1) & (d <= following - first) & (y > 0)
+        return np.where(valid, ((first + d - 1) * 86_400 + self.seconds) / 86_400, np.nan)
+
+    @functools.cached_property
+    def readable(self) -> Bools:
+        """In some order."""
+        orders = (DAY_FIRST, MONTH_FIRST, YEAR_FIRST) if self.unordered.any() else (None,)
+        return np.asarray(~np.isnan([self.wall_clock(order) for order in orders]).all(axis=0))
+
+    def orders(self, dotted: bool) -> list[str]:
+        """Those that the cells leave possible. Empty if the order makes no difference."""
+        if not self.unordered.any():
+            return []
+        days = {o: self.wall_clock(o)[self.unordered] for o in (DAY_FIRST, MONTH_FIRST, YEAR_FIRST)}
+        valid = {order: values[~np.isnan(values)] for order, values in days.items()}
+        usual = max(valid[DAY_FIRST], valid[MONTH_FIRST], key=len)
+        found = [order for order in (DAY_FIRST, MONTH_FIRST) if len(valid[order]) == len(usual)]
+        found = found[:1] if dotted else found  # nobody writes the month first with points
+        if len(usual) < 0.8 * len(valid[YEAR_FIRST]):
+            return [YEAR_FIRST]
+        # Nearly any date can be read year first. It is in doubt only if that draws them together.
+        if len(valid[YEAR_FIRST]) >= len(usual) > 0 and 2 * np.ptp(valid[YEAR_FIRST]) < min(
+            np.ptp(valid[order]) for order in found
+        ):
+            return [*found, YEAR_FIRST]
+        same = len(found) == 2 and np.array_equal(valid[DAY_FIRST], valid[MONTH_FIRST])
+        return [] if same else found
 
 
-def _parse(texts: Cells, day_first: bool) -> Floats:
+@functools.cache
+def _foreign_month(word: str) -> int | None:
+    import dateparser
+
+    found = dateparser.parse(
+        f"15 {word} 2020", settings={"PARSERS": ["absolute-time"], "STRICT_PARSING": True}
+    )
+    return found.month if found and (found.day, found.year) == (15, 2020) else None
+
+
+def _months(cells: Cells, foreign: bool) -> Floats:
+    """Each cell's number, or the number of the month that it names."""
+    coded, numbers = pc.utf8_lower(cells).dictionary_encode(), []
+    words = coded.dictionary.to_pylist()
+    foreign = foreign and len(words) <= _MOST_MONTH_WORDS
+    for word in words:
+        english = (k for k, name in enumerate(_ENGLISH, 1) if name.startswith(word))
+        number = int(word) if word.isdecimal() else next(english, None)
+        if number is None and foreign:
+            number = _foreign_month(word)
+            foreign = number is not None  # asking every language about other words is slow
+        numbers.append(number)
+    return floats(pa.array(numbers, pa.float64()).take(coded.indices))
+
+
+def _of_shape(parts: Cells, unordered: bool, known: bool) -> Dates:
+    hours, minutes, seconds = (group(parts, name, "0") for name in ("hour", "minute", "second"))
+    time = on_24_hours(hours, parts) * 3600 + minutes * 60 + seconds
+    time[(time > 86_400) | (minutes >= 60) | (seconds >= 61)] = np.nan
+    ahead = group(parts, "ahead")
+    ahead = ahead * 3600 + np.copysign(group(parts, "ahead_minutes", "0") * 60, ahead)
+    ahead[np.isnan(ahead) & matches(pc.struct_field(parts, "utc"), ".")] = 0
+    month = pc.struct_field(parts, "m")
+    # Some language has a month for many a label such as Set-01.
+    foreign = known or len(pc.unique(month)) > 2 or not np.isnan(group(parts, "d")).all()
+    year, day = group(parts, "y"), group(parts, "d", "1")
+    return Dates(year, _months(month, foreign), day, time, ahead, np.full(len(year), unordered))
+
+
+def of_stamps(stamps: Cells) -> Dates:
+    """Of a typed array of dates or times, which keeps any zone to itself."""
+    zone = getattr(stamps.type, "tz", None)
+    micro = pc.cast(pc.cast(stamps, pa.timestamp("us", zone), safe=False), pa.timestamp("us"))
+    seconds = floats(pc.microseconds_between(pc.floor_temporal(micro, unit="day"), micro)) / 1e6
+    year, month, day = (floats(part(micro)) for part in (pc.year, pc.month, pc.day))
+    ahead = np.full(len(year), 0.0 if zone else np.nan)
+    return Dates(year, month, day, seconds, ahead, np.zeros(len(year), bool))
+
+
+def _of_format(cells: Cells, form: str) -> Dates:
     import pandas as pd
 
-    series = texts.to_pandas()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # pandas remarks on each format that it infers
-        stamps = pd.to_datetime(series, dayfirst=day_first, errors="coerce", utc=True)
-        days, rest = days_of(pa.array(stamps)).copy(), stamps.isna().to_numpy()
-        if rest.any():  # not in the format of the first cell
-            options = {"dayfirst": day_first, "errors": "coerce", "utc": True}
-            days[rest] = days_of(pa.array(pd.to_datetime(series[rest], format="mixed", **options)))
-    return days
+    texts = cells.to_pandas()
+    try:
+        stamps = pd.to_datetime(texts, format=form, errors="coerce", utc="%z" in form.lower())
+    except (ValueError, re.error) as error:
+        raise InputError(f"the date format {form!r} cannot be used: {error}") from error
+    # Without separators, pandas would also take a shorter number for a date.
+    if (digits := matches(cells, r"^\d+$")).any():
+        stamps = stamps.mask(digits & (stamps.dt.strftime(form) != texts))
+    dates = of_stamps(pa.array(stamps))
+    year = dates.year % 100 if "%y" in form else dates.year
+    return Dates(year, dates.month, dates.day, dates.seconds, dates.ahead, dates.unordered)
 
 
-def days_of(stamps: Cells) -> Floats:
-    """Of a typed array of dates or times."""
-    micro = pc.cast(stamps, pa.timestamp("us", getattr(stamps.type, "tz", None)), safe=False)
-    return floats(pc.cast(micro, pa.int64())) / 86_400e6
+def order_of_format(form: str) -> str | None:
+    letters = "".join(re.findall(r"%-?([dmy])", form.replace("%Y", "%y").replace("%M", "")))
+    return {"dmy": DAY_FIRST, "mdy": MONTH_FIRST, "ymd": YEAR_FIRST}.get(letters)
 
 
-def read_dates(spellings: Cells, index: Ints) -> Dates:
-    cells = trimmed(spellings)
-    shaped = matches(cells, f"(?i){_SHAPES}")
-    parts = pc.extract_regex(cells, _YEAR_LAST)
-    a, b = (floats(pc.struct_field(parts, name)) for name in "ab")
-    orders = {
-        first
-        for first, day in ((True, a), (False, b))
-        if ((day > 12) & (np.fmin(a, b) <= 12)).any()
-    }
-    if not orders and pc.any(pc.equal(pc.struct_field(parts, "mark"), ".")).as_py():
-        orders = {True}  # nobody writes the month first with points
-    doubtful = (a != b) & (np.fmax(a, b) <= 12)
-    return Dates(
-        cells,
-        index,
-        shaped,
-        frozenset(orders),
-        int(doubtful[index].argmax()) if doubtful.any() else None,
-    )
+def read_dates(
+    cells: Cells, form: str | None = None, known: bool = False, any_shape: bool = True
+) -> Dates:
+    """Of trimmed cells: in the user's format, or else in any usual shape.
+
+    `known` says that the column is known to hold dates.
+    """
+    if form is None and matches(cells[:20], r"^\d{4}-\d\d-\d\d").any():
+        try:
+            return of_stamps(pc.cast(cells, pa.timestamp("us")))  # many times faster
+        except pa.ArrowInvalid:
+            pass
+    n = len(cells)
+    dates = Dates(*np.full((5, n), np.nan), np.zeros(n, bool))  # type: ignore[call-arg]
+    rest = np.flatnonzero(flags(pc.is_valid(cells)))
+
+    def take(found: Dates, rows: Bools, among: Bools | slice = slice(None)) -> None:
+        for part in fields(Dates):
+            getattr(dates, part.name)[rest[rows]] = getattr(found, part.name)[among]
+
+    if form is not None:
+        found = _of_format(cells.take(rest), form)
+        take(found, fits := ~np.isnan(found.year), fits)
+        rest = rest[~fits]
+    for shape in _SHAPES if any_shape else ():
+        if len(rest) == 0:
+            break
+        parts = pc.extract_regex(cells.take(rest), f"(?i)^{shape}$")
+        if (fits := flags(pc.is_valid(parts))).any():
+            take(_of_shape(parts.filter(fits), shape is _SHAPES[-1], known), fits)
+            rest = rest[~fits]
+    return dates
 
 
-def are_compact_dates(values: Floats) -> bool:
-    """Whole numbers such as 20240131."""
-    known = values[~np.isnan(values)]
-    if len(known) == 0 or not 19000101 <= known[0] <= 20991231:
-        return False
-    month, day = known // 100 % 100, known % 100
-    valid = (known % 1 == 0) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
-    return bool((valid & (known >= 19000101) & (known <= 20991231)).all())
+def may_be_compact_dates(values: Floats) -> bool:
+    """Whether these are whole numbers as long as 20240131, or as that with a time of day."""
+    first = next((value for value in values if not np.isnan(value)), 0.0)
+    return re.fullmatch(r"(19|20)(\d\d){3,6}\.0", f"{first:.1f}") is not None
 
 
 def are_serial_dates(values: Floats) -> bool:

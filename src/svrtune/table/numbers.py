@@ -1,6 +1,5 @@
 """Numbers as people write them: decimal commas, thousands marks, currency, percent and units."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -9,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from svrtune.arrays import Bools, Floats, Ints
-from svrtune.table.text import Cells, distinct, flags, floats, matches, trimmed
+from svrtune.table.schema import HOURS_MINUTES, MINUTES_SECONDS, TWO_PARTS, YES_NO
+from svrtune.table.text import Cells, distinct, flags, floats, group, matches, trimmed
 
 _CURRENCY = r"(?:R\$|US\$|[$€£¥₹])"
 _EXPONENT = r"(?:[eEdD][-+]?\d+)?"
@@ -21,10 +21,19 @@ _FORMS = {
 }
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _UNIT = r"^(?P<number>[-+]?[\d.,]*\d\.?(?:[eE][-+]?\d+)?)\s*(?P<unit>[%°\pL][^\d\s]{0,7}[23]?)?$"
-_TRUTH = {"true": 1, "yes": 1, "y": 1, "t": 1, "1": 1, "false": 0, "no": 0, "n": 0, "f": 0, "0": 0}
+_LIMIT = r"^[<>≤≥]=?\s*"
+_YES, _NO = {"true", "yes", "1"}, {"false", "no", "0"}
+# A letter is an answer only beside its own opposite. F and N may be anything.
+_LETTERS = (({"y", "yes"}, {"n", "no"}), ({"t", "true"}, {"f", "false"}))
+_CLOCK = (
+    r"(?i)^(?:(?P<d>-?\d+) days?,? \+?)?(?P<h>\d{1,4}):(?P<m>[0-5]\d)"
+    r"(?::(?P<s>[0-5]\d(?:[.,]\d+)?)|(?P<fraction>[.,]\d+))? ?(?P<half>[ap]m)?$"
+)
+_DOTTED_CLOCK = r"^([01]?\d|2[0-3])\.([0-5]\d)\.([0-5]\d)$"
+_STOPWATCH_HOURS = 4  # times of day are seldom all earlier than this
 # A cell that a spreadsheet takes for a number. Loose: it only has to tell numbers from words.
-LOOKS_NUMERIC = re.compile(
-    rf"\(?[-+−]?{_CURRENCY}?\s?[-+−]?(?:\d{{1,3}}(?:[ '’\u00a0\u202f]\d{{3}})+|[.,]?\d)[\d.,]*"
+LOOKS_NUMERIC = (
+    rf"\(?[-+−]?{_CURRENCY}?\s?[-+−]?(?:\d{{1,3}}(?:[\pZ'’]\d{{3}})+|[.,]?\d)[\d.,]*"
     rf"{_EXPONENT}\s?(?:%|{_CURRENCY})?\)?"
 )
 
@@ -39,6 +48,8 @@ class Numbers:
     grouping: frozenset[str] = frozenset()  # thousands marks, likewise
     doubtful: int | None = None  # the first cell that reads two ways
     unit: str = ""  # that every cell carries
+    limits: Floats | None = None  # -1 for a cell such as <0.3, 1 for >50, and otherwise 0
+    two_parts: Bools | None = None  # of a clock: cells such as 6:30, read as hours and minutes
 
     @property
     def unreadable(self) -> Bools:
@@ -94,16 +105,38 @@ def _reading(bare: Cells, mark: str) -> Floats:
     return floats(pc.replace_substring_regex(pc.replace_substring(text, ",", "."), "[dD]", "e"))
 
 
-def _special(cells: Cells, gaps: Bools) -> Numbers | None:
-    """Columns of yes and no, and of clock times, which are read as hours."""
-    place = pc.index_in(pc.utf8_lower(cells), pa.array(list(_TRUTH), cells.type))
-    if place.null_count == cells.null_count:
-        return certain(floats(pa.array(list(_TRUTH.values())).take(place)))
-    clock = pc.extract_regex(cells, r"^(?P<h>\d{1,3}):(?P<m>[0-5]\d):?(?P<s>[0-5]\d(?:\.\d+)?)?$")
-    if 2 * clock.null_count < len(cells) + gaps.sum():
-        h, m, s = (floats(pc.utf8_lpad(pc.struct_field(clock, k), 1, "0")) for k in "hms")
-        return Numbers(dict.fromkeys(".,", h + m / 60 + s / 3600), gaps)
+def _answers(cells: Cells) -> Numbers | None:
+    """A column of yes and no."""
+    words = pc.utf8_lower(cells[:100]).to_pylist()
+    for yes, no in ((_YES, _NO), *_LETTERS):
+        if len(words) == len(cells) and set(words) <= {None, *yes, *no}:
+            values = [np.nan if word is None else word in yes for word in words]
+            return replace(certain(np.array(values, float)), unit=YES_NO)
     return None
+
+
+def _clock(cells: Cells, gaps: Bools) -> Numbers | None:
+    """A column of times of day or durations, in hours."""
+    parts = pc.extract_regex(pc.replace_substring_regex(cells, _DOTTED_CLOCK, r"\1:\2:\3"), _CLOCK)
+    if 2 * parts.null_count >= len(cells) + gaps.sum():
+        return None
+    days, minutes = group(parts, "d", "0"), group(parts, "m") + group(parts, "fraction", "0")
+    hours, seconds = on_24_hours(group(parts, "h"), parts), group(parts, "s")
+    short = np.isnan(seconds) & ~np.isnan(hours)
+    long, past_a_day = hours[~np.isnan(seconds)] + 24 * days[~np.isnan(seconds)], hours[short] >= 24
+    # A stopwatch leaves out an hour of zero, where a clock leaves out the seconds.
+    if len(long) and long.min() > 0 and (past_a_day.any() or long.max() < _STOPWATCH_HOURS):
+        unit = MINUTES_SECONDS
+    else:
+        unit = TWO_PARTS if past_a_day.any() and not len(long) else HOURS_MINUTES
+    values = 24 * days + hours + minutes / 60 + np.nan_to_num(seconds) / 3600
+    return Numbers(dict.fromkeys(".,", values), gaps, unit=unit, two_parts=short)
+
+
+def on_24_hours(hours: Floats, parts: Cells) -> Floats:
+    """`parts` has a group "half" that holds any am or pm."""
+    half = pc.struct_field(parts, "half")
+    return np.where(matches(half, "."), hours % 12 + 12 * matches(half, "^[pP]"), hours)
 
 
 def read_numbers(text: Cells, spellings: Callable[[], tuple[Cells, Ints]] | None = None) -> Numbers:
@@ -117,20 +150,27 @@ def read_numbers(text: Cells, spellings: Callable[[], tuple[Cells, Ints]] | None
     cells, index = spellings() if spellings else distinct(text)
     numbers = _of_spellings(trimmed(cells))
     point = numbers.readings["."][index]
-    if numbers.doubtful is None:
-        return replace(numbers, readings=dict.fromkeys(".,", point), gaps=numbers.gaps[index])
-    readings = {".": point, ",": numbers.readings[","][index]}
-    doubtful = int(np.argmax(index == numbers.doubtful))
-    return replace(numbers, readings=readings, gaps=numbers.gaps[index], doubtful=doubtful)
+    alike = numbers.doubtful is None
+    return replace(
+        numbers,
+        readings={".": point, ",": point if alike else numbers.readings[","][index]},
+        gaps=numbers.gaps[index],
+        doubtful=None if alike else int(np.argmax(index == numbers.doubtful)),
+        limits=None if numbers.limits is None else numbers.limits[index],
+        two_parts=None if numbers.two_parts is None else numbers.two_parts[index],
+    )
 
 
 def _of_spellings(cells: Cells) -> Numbers:
     gaps = flags(pc.is_null(cells))
-    if (numbers := _plain(cells)) is not None:
+    if (numbers := _plain(cells) or _answers(cells)) is not None:
         return numbers
-    if not matches(cells[:500], r"^[^\pL]*\pN|^(R|US)\$|^(?i:true|false|yes|no|[yntf])$").any():
+    if not matches(cells[:500], r"^[^\pL]*\pN|^(R|US)\$").any():
         return Numbers(dict.fromkeys(".,", np.full(len(cells), np.nan)), gaps)
-    if (numbers := _special(cells, gaps)) is not None:
+    if (limited := matches(cells, _LIMIT + r"[^<>≤≥\s=]")).any():
+        numbers = _of_spellings(pc.replace_substring_regex(cells, r"^[<>≤≥=\s]+", ""))
+        return replace(numbers, limits=np.where(matches(cells, "^[<≤]"), -1.0, 1.0) * limited)
+    if (numbers := _clock(cells, gaps)) is not None:
         return numbers
     bare, unit = _bare(cells)
     point, comma = (_reading(bare, mark) / (100 if unit == "%" else 1) for mark in ".,")

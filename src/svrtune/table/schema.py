@@ -1,23 +1,53 @@
 """How a table's columns become a matrix. Learnt once by `fit`, and saved with the model.
 
 The matrix holds the numbers, then a 0/1 mark for each of them that had gaps, then the categories,
-then the dates.
+then the dates, then a mark for each kind of limit, such as <0.3, that a number had.
 """
 
 import math
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from svrtune.arrays import Bools, Floats, Ints, Matrix, column_medians, compact, is_sparse
-from svrtune.errors import InputError, listing
+from svrtune.arrays import Bools, Floats, Ints, Matrix, compact, is_sparse
+from svrtune.table.labels import is_plain_gap, loose_key, tidy
+from svrtune.table.lines import LineCount
 
-if TYPE_CHECKING:
-    from svrtune.table.table import Table
+LIBSVM_TARGET = "target"  # the name of the first column of a LIBSVM file
+_FORMS: tuple[Callable[[str], str], ...] = (str, tidy, loose_key)  # of a label, ever looser
+NOT_CHOSEN = "not among the features"
+# Units that are not written out in the cells.
+YES_NO, HOURS = "yes or no", "hours"
+# Clocks, by what a cell of two parts means. Where that is unknown, the first part is the unit.
+HOURS_MINUTES, MINUTES_SECONDS, TWO_PARTS = "hours:minutes", "minutes:seconds", "two parts"
+
+
+@dataclass(frozen=True)
+class NumberFormat:
+    """How a column of numbers was written."""
+
+    mark: str | None = None  # the decimal mark, if it was text that showed one
+    unit: str = ""
+    codes: list[float] = field(default_factory=list)  # the numbers that stand for a gap
+    limits: list[int] = field(default_factory=list)  # -1 if it had cells such as <0.3; 1 for >50
+    taken_for_gaps: list[str] = field(default_factory=list)  # the words and codes that it held
+
+    def without_codes(self, values: Floats) -> Floats:
+        return np.where(np.isin(values, self.codes), np.nan, values) if self.codes else values
+
+
+@dataclass(frozen=True)
+class DateFormat:
+    """How a column of dates was written. None is what its cells did not show."""
+
+    form: str | None = None  # the user's, for strptime
+    order: str | None = None  # of cells such as 01/02/03
+    century: int | None = None  # the first of the years that two digits stand for
+    zone: str | None = None
 
 
 @dataclass(frozen=True)
@@ -25,8 +55,36 @@ class Category:
     """One 0/1 column for each level. A new label is none of them; a gap may be a level."""
 
     place: int
-    levels: list[str]  # folded; "" is the gap
+    levels: list[str]  # "" is the gap
     spellings: list[str]  # as they were seen
+    level_of: list[int]  # each spelling's
+
+    @cached_property
+    def _lookups(self) -> tuple[dict[str, int], ...]:
+        """By the spelling itself, and by forms that blur it but do not blur two levels."""
+        found = []
+        for form in _FORMS:
+            levels = defaultdict(set)
+            for spelling, level in zip(self.spellings, self.level_of, strict=True):
+                levels[form(spelling)].add(level)
+            apart = all(len(each) == 1 for each in levels.values())
+            found.append({key: min(each) for key, each in levels.items()} if apart else {})
+        return tuple(found)
+
+    def level(self, spelling: str) -> int:
+        """-1 for a new label, and for a gap if the training column had none."""
+        for form, levels in zip(_FORMS, self._lookups, strict=True):
+            if (level := levels.get(form(spelling))) is not None:
+                return level
+        return self.levels.index("") if "" in self.levels and is_plain_gap(spelling) else -1
+
+    @property
+    def merged(self) -> list[list[str]]:
+        """The spellings of each label that had several."""
+        spellings = defaultdict(list)
+        for spelling, level in zip(self.spellings, self.level_of, strict=True):
+            spellings[self.levels[level]].append(spelling)
+        return [each for label, each in spellings.items() if label and len(each) > 1]
 
 
 @dataclass(frozen=True)
@@ -37,7 +95,7 @@ class Calendar:
     periods: list[float]  # in days
     fill: float
     marked: bool
-    day_first: bool | None
+    format: DateFormat
 
     @property
     def width(self) -> int:
@@ -54,12 +112,14 @@ class Calendar:
         return np.column_stack([days, *waves, *([gaps] if self.marked else [])])
 
 
-@dataclass(frozen=True)
+@dataclass
 class Remarks:
     """What encoding had to make up, as counts of cells by column."""
 
     gaps: Counter[str] = field(default_factory=Counter)
     new_labels: Counter[str] = field(default_factory=Counter)
+    limits: Counter[str] = field(default_factory=Counter)
+    empty_rows: Bools | None = None  # of the latest table: those with a gap in every column
     unfamiliar: dict[int, Ints] = field(default_factory=dict)  # rows with a new label, by place
 
 
@@ -73,16 +133,37 @@ class Schema:
     categories: list[Category] = field(default_factory=list)
     calendars: list[Calendar] = field(default_factory=list)
     left_out: list[tuple[int, str]] = field(default_factory=list)  # place and reason
-    # How text was written, for each number: its decimal mark and unit. Empty for typed input.
-    writing: list[tuple[str | None, str]] = field(default_factory=list)
+    # By place among `numbers`. A column of plain numbers has none.
+    formats: dict[int, NumberFormat] = field(default_factory=dict)
+    target_formats: list[NumberFormat] = field(default_factory=list)
+    gaps: list[str] | None = None  # the words and codes that the user named
     not_numbers: list[int] = field(default_factory=list)  # places of text and dates, used or not
     origin: list[str] = field(default_factory=list)  # all columns of a file without a header
+    taken_for_gaps: dict[int, list[str]] = field(default_factory=dict)  # in text and dates
+    counters: list[int] = field(default_factory=list)  # columns that count the rows, yet were kept
+    lines: LineCount | None = None  # of the training file
+    assumptions: list[str] = field(default_factory=list)  # made in reading that file
+
+    @cached_property
+    def limits(self) -> list[tuple[int, int]]:
+        """For each mark of a limit: its place among `numbers`, and its side."""
+        return [(k, side) for k, format in sorted(self.formats.items()) for side in format.limits]
+
+    @cached_property
+    def codes(self) -> dict[float, list[int]]:
+        """For each code that stands for a gap, the places among `numbers` where it does."""
+        places = defaultdict(list)
+        for k, format in self.formats.items():
+            for code in format.codes:
+                places[code].append(k)
+        return dict(places)
 
     @cached_property
     def sources(self) -> Ints:
         """For each column of the matrix, the place of the column that it came from."""
         spans = [(c.place, len(c.levels)) for c in self.categories]
         spans += [(c.place, c.width) for c in self.calendars]
+        spans += [(int(self.numbers[k]), 1) for k, _ in self.limits]
         rest = [place for place, width in spans for _ in range(width)]
         return np.concatenate([self.numbers, self.numbers[self.marked], np.array(rest, np.intp)])
 
@@ -106,95 +187,31 @@ class Schema:
         """The columns of the raw matrix that an export takes: all that hold numbers."""
         return sorted(set(range(len(self.names))) - set(self.not_numbers))
 
-    def columns_in(self, table: "Table") -> "Table":
-        """The `used` columns of a file's table: by name or, failing a header, by position."""
-        wanted, width = [str(self.names[j]) for j in self.used], len(table.names)
-        if is_sparse(table.matrix):  # a LIBSVM file, whose columns are numbered
-            same_kind = self.origin[:1] == table.names[:1]
-            indices = wanted if same_kind else [str(j + 1) for j in self.used]
-            return replace(table, names=wanted, matrix=compact(table.padded(indices)))
-        if self.named and not table.named:
-            raise InputError(
-                f"{table.source} has no header; the model needs the columns {listing(wanted)}"
-            )
-        if self.named:
-            return table.select(table.find(wanted))
-        for layout in (self.origin, self.names):
-            if len(layout) == width:
-                place = {name: j for j, name in enumerate(layout)}
-                return table.select([place[name] for name in wanted])
-        whole = f", or all {len(self.origin)} of the training file" * bool(self.origin)
-        raise InputError(
-            f"{table.source} has {width} columns, but the model's have no names, so it needs its "
-            f"{len(self.names)} input columns in order{whole}"
-        )
-
-    def from_matrix(self, X: Matrix, remarks: Remarks | None = None) -> Matrix:
+    def gaps_in(self, X: Floats) -> Bools:
         """X has a column for each of `numbers`."""
-        gaps = None if is_sparse(X) else np.isnan(X)
+        gaps = np.isnan(X)
+        for code, places in self.codes.items():
+            gaps[:, places] |= X[:, places] == code
+        return gaps
+
+    def filled(self, X: Matrix, remarks: Remarks | None = None) -> Matrix:
+        """The numbers and their marks of gaps. X has a column for each of `numbers`."""
+        gaps = None if is_sparse(X) else self.gaps_in(X)
         if gaps is None or not gaps.any():
-            return (
-                _side_by_side([X, np.zeros((X.shape[0], len(self.marked)))])
-                if len(self.marked)
-                else X
-            )
+            return side_by_side([X, np.zeros((X.shape[0], len(self.marked)))])
         if remarks is not None:
+            remarks.empty_rows = np.asarray(gaps.all(axis=1))
             for k in np.flatnonzero(gaps.any(axis=0)):
                 remarks.gaps[str(self.names[self.numbers[k]])] += int(gaps[:, k].sum())
         return np.hstack([np.where(gaps, self.fill, X), gaps[:, self.marked]])
 
-    def encode(self, table: "Table", remarks: Remarks | None = None) -> Matrix:
-        """`table` has the `used` columns, in order."""
-        remarks = remarks or Remarks()
-        at = {place: j for j, place in enumerate(self.used)}
-        parts = [self.from_matrix(self._numbers(table, [at[p] for p in self.numbers]), remarks)]
-        parts += [self._one_hot(c, table, at[c.place], remarks) for c in self.categories]
-        for calendar in self.calendars:
-            days = table.days(at[calendar.place], calendar.day_first)
-            remarks.gaps[str(self.names[calendar.place])] += int(np.isnan(days).sum())
-            parts.append(calendar.encode(days))
-        return _side_by_side(parts)
-
-    def _numbers(self, table: "Table", places: list[int]) -> Matrix:
-        if table.matrix is not None:
-            X = table.matrix if len(places) == len(table.names) else table.matrix[:, places]
-            if not is_sparse(X) and np.isinf(X).any():
-                table.numbers(
-                    places[int(np.isinf(X).any(axis=0).argmax())]
-                )  # raises, naming the cell
-            return X
-        table.parse()
-        X = np.empty((len(places), len(table)))
-        # What a file without decimal commas taught says nothing about a file with them.
-        alike = not table.has_decimal_commas or any(mark == "," for mark, _ in self.writing)
-        for k, j in enumerate(places):
-            mark, unit = self.writing[k] if self.writing else (None, "")
-            X[k], numbers = table.numbers(j, mark if alike else None), table.column(j).numbers
-            if numbers.unit not in ("", "%", unit):
-                raise table.error(j, ~numbers.gaps, f"is not a number{f' in {unit}' * bool(unit)}")
-        return X.T
-
-    def _one_hot(self, category: Category, table: "Table", j: int, remarks: Remarks) -> Matrix:
-        from svrtune.table.text import label_of
-
-        spellings, index = table.column(j).spellings()
-        labels = [label_of(spelling) for spelling in spellings.to_pylist()]
-        level = {label: k for k, label in enumerate(category.levels)}
-        codes = np.array([level.get(label, -1) for label in labels], np.intp)[index]
-        gaps = np.array([label == "" for label in labels], bool)[index]
-        name, new = str(self.names[category.place]), np.flatnonzero((codes < 0) & ~gaps)
-        remarks.gaps[name] += int(gaps.sum())
-        remarks.new_labels[name] += len(new)
-        remarks.unfamiliar[category.place] = new
-        rows, shape = np.flatnonzero(codes >= 0), (len(codes), len(category.levels))
-        if shape[0] * shape[1] > 2**23 and shape[1] > 100:
-            from scipy.sparse import csr_array
-
-            return csr_array((np.ones(len(rows)), (rows, codes[rows])), shape)
-        return (codes[:, None] == np.arange(shape[1])).astype(float)
+    def from_matrix(self, X: Matrix, remarks: Remarks | None = None) -> Matrix:
+        """The whole encoding, for a model of numbers alone."""
+        X = self.filled(X, remarks)
+        return side_by_side([X, np.zeros((X.shape[0], len(self.limits)))]) if self.limits else X
 
 
-def _side_by_side(parts: list[Matrix]) -> Matrix:
+def side_by_side(parts: list[Matrix]) -> Matrix:
     parts = [part for part in parts if part.shape[1]] or parts[:1]
     if len(parts) == 1:
         return parts[0]
@@ -211,14 +228,14 @@ def _fill(values: Floats) -> float:
 
 
 def schema_of_columns(
-    columns: Sequence[Floats], names: list[Any], named: bool, places: Ints
+    columns: Sequence[Floats],
+    formats: list[NumberFormat],
+    names: list[Any],
+    named: bool,
+    places: Ints,
 ) -> Schema:
     """`columns` are those at `places`, with NaN for gaps."""
     marked = np.flatnonzero([np.isnan(values.sum()) for values in columns])
-    return Schema(names, named, places, np.array([_fill(values) for values in columns]), marked)
-
-
-def schema_of_matrix(X: Matrix, names: list[Any], named: bool, places: Ints) -> Schema:
-    if is_sparse(X) or not np.isnan(X).any():
-        return Schema(names, named, places, column_medians(X), np.arange(0))
-    return schema_of_columns(list(X.T), names, named, places)
+    fill, plain = np.array([_fill(values) for values in columns]), NumberFormat()
+    special = {k: format for k, format in enumerate(formats) if format != plain}
+    return Schema(names, named, places, fill, marked, formats=special)

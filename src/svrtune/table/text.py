@@ -1,9 +1,8 @@
-"""Text cells: gaps, labels and names, however they were typed."""
+"""Helpers for columns of cells, which are pyarrow arrays."""
 
-import datetime
+import contextlib
 import math
 import re
-import unicodedata
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,21 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from svrtune.arrays import Bools, Floats, Ints
+from svrtune.table.labels import is_gap
 
 Cells: TypeAlias = Any  # a pyarrow array
-
-_GAP = re.compile(r"|[-–—?.*_]+|#?n[/.]?a\.?|<na>|-?nan|nat|null|none|nil|missing|n\.?d\.?|\\n")
-
-
-def fold(text: object) -> str:
-    """The form in which names and labels are compared: without case or stray spaces."""
-    return " ".join(unicodedata.normalize("NFKC", str(text)).casefold().replace("\0", "").split())
-
-
-def label_of(text: str) -> str:
-    """A cell as a category: folded, and "" for a gap."""
-    folded = fold(text)
-    return "" if _GAP.fullmatch(folded) else folded
 
 
 def is_text(cells: Cells) -> bool:
@@ -44,11 +31,17 @@ def floats(cells: Cells) -> Floats:
     return np.asarray(pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False))
 
 
+def group(parts: Cells, name: str, absent: str = "nan") -> Floats:
+    """A named group of `extract_regex` as numbers. NaN where the cell did not match."""
+    text = pc.struct_field(parts, name)
+    return floats(pc.if_else(pc.equal(text, ""), absent, pc.replace_substring(text, ",", ".")))
+
+
 def trimmed(cells: Cells) -> Cells:
     """Without outer spaces, and null where the cell spells a gap."""
     cells = pc.utf8_trim_whitespace(cells)
     short = pc.unique(cells.filter(pc.less_equal(pc.binary_length(cells), 7)))
-    gaps = [word for word in short.filter(~matches(short, r"\d")).to_pylist() if not label_of(word)]
+    gaps = [word for word in short.filter(~matches(short, r"\d")).to_pylist() if is_gap(word)]
     return pc.if_else(pc.is_in(cells, pa.array(gaps, cells.type)), None, cells) if gaps else cells
 
 
@@ -61,13 +54,25 @@ def distinct(text: Cells) -> tuple[Cells, Ints]:
 def as_text(value: Any) -> str:
     """A Python value from a column of mixed types, written so that it cannot be misread."""
     if isinstance(value, float | np.floating):
-        if math.isfinite(value) and value == int(value):
+        if math.isnan(value):
+            return ""
+        if abs(float(value)) < 2**53 and value == int(value):
             return str(int(value))
         # With exactly three decimals, the point could pass for a thousands mark.
         return re.sub(r"(\.\d{3})$", r"\g<1>0", repr(float(value)))
-    if isinstance(value, datetime.date):
-        return value.isoformat()
-    return "" if value is None else str(value)
+    return "" if value is None or str(value) in ("<NA>", "NaT") else str(value)
+
+
+def text_of(cells: Cells) -> Cells:
+    """Cells of any type as text."""
+    kind = cells.type
+    if is_text(cells):
+        return cells
+    if not (pa.types.is_duration(kind) or isinstance(kind, pa.BaseExtensionType)):
+        with contextlib.suppress(pa.ArrowException):  # pyarrow does not cast lists and the like
+            return pc.cast(cells, pa.large_string())
+    values = cells.to_pylist()
+    return pa.array([None if v is None else as_text(v) for v in values], pa.large_string())
 
 
 def cells_of(values: Any) -> Cells:

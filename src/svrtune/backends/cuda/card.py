@@ -32,8 +32,8 @@ class Card:
             return
         if not cuda.is_available():
             raise InputError(
-                "device='cuda' needs an NVIDIA GPU with its driver and svrtune's cuda extra, and "
-                "no usable GPU was found. Use device='cpu'"
+                "the device 'cuda' needs an NVIDIA GPU with its driver and svrtune's cuda extra, "
+                "and no usable GPU was found. Use 'cpu'"
             )
         with needs_extra("cuda"):
             import cupy
@@ -49,7 +49,9 @@ class Card:
             with self._lock:
                 yield
         except MemoryError as error:
-            raise InputError(f"the GPU ran out of memory; lower memory_limit ({error})") from error
+            raise InputError(
+                f"memory_limit must be lower: the GPU ran out of memory ({error})"
+            ) from error
 
     def send(self, values: Any, dtype: Any = np.float64) -> programs.OnCard:
         return self.xp.array(np.ascontiguousarray(dense(values), dtype))

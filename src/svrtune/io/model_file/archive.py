@@ -14,11 +14,11 @@ import numpy as np
 from svrtune import __version__
 from svrtune.arrays import is_sparse
 from svrtune.errors import InputError
-from svrtune.io.files import PathLike, whole_file
 from svrtune.io.model_file.layout import MODEL, VERSION
 from svrtune.io.model_file.migrations import MIGRATIONS
 from svrtune.kernels import NAMES
 from svrtune.model import Model
+from svrtune.output import PathLike, whole_file
 
 FORMAT = "svrtune-model"
 MOST_BYTES = 2**33  # unpacked

@@ -50,6 +50,8 @@ NUMBERS = _checked("a vector", lambda value: _is_array(value, "f8", 1), _same)
 WHOLES = _checked("a vector of whole numbers", lambda value: _is_array(value, "i", 1), _same)
 MATRIX = _checked("a matrix", lambda value: is_sparse(value) or _is_array(value, "f8", 2), _same)
 ANYTHING = Field(_same, _same)
+# A column's name. That of a column with several levels is a tuple, which JSON makes a list.
+NAME = Field(_same, lambda value: tuple(value) if isinstance(value, list) else value)
 
 
 def optional(field: Field) -> Field:
@@ -78,6 +80,12 @@ def map_of(field: Field) -> Field:
         lambda items: {key: field.write(value) for key, value in items.items()},
         lambda items: {key: field.read(value) for key, value in items.items()},
     )
+
+
+def by_place(field: Field) -> Field:
+    """A dictionary with whole numbers for keys, which JSON holds as a list of pairs."""
+    pairs = list_of(pair_of(WHOLE, field))
+    return Field(lambda items: pairs.write(items.items()), lambda value: dict(pairs.read(value)))
 
 
 def record(make: Callable[..., Any], /, **fields: Field) -> Field:

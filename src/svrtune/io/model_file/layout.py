@@ -11,11 +11,13 @@ from svrtune.io.model_file.fields import (
     ANYTHING,
     FLAG,
     MATRIX,
+    NAME,
     NUMBER,
     NUMBERS,
     TEXT,
     WHOLE,
     WHOLES,
+    by_place,
     list_of,
     map_of,
     optional,
@@ -25,19 +27,37 @@ from svrtune.io.model_file.fields import (
 from svrtune.kernels import Kernel
 from svrtune.model import Expansion, Model, Regressor, Tuned
 from svrtune.records import Assessment, DataInfo, SearchInfo, SplitRule, WorstRow
-from svrtune.table.schema import Calendar, Category, Schema
+from svrtune.table.lines import LineCount
+from svrtune.table.schema import Calendar, Category, DateFormat, NumberFormat, Schema
 
 VERSION = 2
 
+_NUMBER_FORMAT = record(
+    NumberFormat,
+    mark=optional(TEXT),
+    unit=TEXT,
+    codes=list_of(NUMBER),
+    limits=list_of(WHOLE),
+    taken_for_gaps=list_of(TEXT),
+)
+
 _COLUMNS = record(
     Schema,
-    names=list_of(ANYTHING),
+    names=list_of(NAME),
     named=FLAG,
     numbers=WHOLES,
     fill=NUMBERS,
     marked=WHOLES,
+    formats=by_place(_NUMBER_FORMAT),
+    target_formats=list_of(_NUMBER_FORMAT),
     categories=list_of(
-        record(Category, place=WHOLE, levels=list_of(TEXT), spellings=list_of(TEXT))
+        record(
+            Category,
+            place=WHOLE,
+            levels=list_of(TEXT),
+            spellings=list_of(TEXT),
+            level_of=list_of(WHOLE),
+        )
     ),
     dates=list_of(
         record(
@@ -46,13 +66,25 @@ _COLUMNS = record(
             periods=list_of(NUMBER),
             fill=NUMBER,
             marked=FLAG,
-            day_first=optional(FLAG),
+            format=record(
+                DateFormat,
+                form=optional(TEXT),
+                order=optional(TEXT),
+                century=optional(WHOLE),
+                zone=optional(TEXT),
+            ),
         )
     ).held_in("calendars"),
+    gaps=optional(list_of(TEXT)),
+    taken_for_gaps=by_place(list_of(TEXT)),
     left_out=list_of(pair_of(WHOLE, TEXT)),
-    writing=list_of(pair_of(optional(TEXT), TEXT)),
+    counters=list_of(WHOLE),
     not_numbers=list_of(WHOLE),
-    origin=list_of(ANYTHING),
+    origin=list_of(NAME),
+    lines=optional(
+        record(LineCount, total=WHOLE, header=WHOLE, data=WHOLE, passed_over=map_of(WHOLE))
+    ),
+    assumptions=list_of(TEXT),
 )
 
 _FUNCTION = record(

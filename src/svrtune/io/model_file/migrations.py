@@ -1,6 +1,7 @@
 """From each released format to the next. A migration sees only plain values, never a record."""
 
 import math
+import unicodedata
 from collections.abc import Callable
 from typing import Any
 
@@ -92,11 +93,43 @@ def _target_from_1(old: Document) -> Document:
     }
 
 
+def _category_from_1(old: Document) -> Document:
+    """Format 1 held each level in a folded form. A spelling that is none of them was a gap."""
+    level = {label: k for k, label in enumerate(old["levels"])}
+    folded = (unicodedata.normalize("NFKC", text).casefold() for text in old["spellings"])
+    labels = (" ".join(text.replace("\0", "").split()) for text in folded)
+    return old | {"level_of": [level.get(label, level.get("")) for label in labels]}
+
+
+def _dates_from_1(old: Document) -> Document:
+    """Format 1 took every time as UTC, and two-digit years as strptime does."""
+    order = {True: "day first", False: "month first", None: None}[old["day_first"]]
+    return old | {"format": {"form": None, "order": order, "century": 1969, "zone": "UTC"}}
+
+
+def _columns_from_1(old: Document) -> Document:
+    plain: Document = {"codes": [], "limits": [], "taken_for_gaps": []}
+    return {
+        **_some(
+            old, "names", "named", "numbers", "fill", "marked", "left_out", "not_numbers", "origin"
+        ),
+        "formats": [
+            [k, plain | {"mark": mark, "unit": unit}]
+            for k, (mark, unit) in enumerate(old["writing"])
+        ],
+        "categories": list(map(_category_from_1, old["categories"])),
+        "dates": list(map(_dates_from_1, old["calendars"])),
+        **{key: [] for key in ("target_formats", "taken_for_gaps", "counters", "assumptions")},
+        "gaps": None,
+        "lines": None,
+    }
+
+
 def _from_1(tagged: Document) -> Document:
     old = _untagged(tagged)
     return {
         **_some(old, "flat", "settings", "command", "versions"),
-        "columns": old["schema"] | {"dates": old["schema"]["calendars"]},
+        "columns": _columns_from_1(old["schema"]),
         "targets": [_target_from_1(target) for target in old["targets"]],
     }
 

@@ -1,0 +1,1 @@
+"""Files of every supported kind to tables, and back."""

@@ -1,0 +1,64 @@
+"""Which separator a text has: the one that gives the header and rows of equally many values."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+
+import numpy as np
+
+from svrtune.table.files.cells import VALUE, first_rows, kinds_of, starts_a_comment
+from svrtune.table.files.records import NO_SEPARATOR, SPACES, Dialect
+from svrtune.table.labels import name_key
+
+FIXED = "fixed"
+_JUDGED_CELLS, _JUDGED_LENGTH = 20, 2000  # of each line
+_RUN_OF_NUMBERS = re.compile(r"[-+\d.,eE]*\d\.?\s+[-+.\d][-+\d.,eE\s?]*")
+# Spaces also occur inside cells, and a line that looks like one number may be several.
+_TRUST = {"\t": 1.0, ";": 1.0, "|": 1.0, ",": 1.0, SPACES: 0.4, NO_SEPARATOR: 0.3}
+
+
+def _merit(separator: str, lines: list[str], wanted: set[str]) -> tuple[bool, float]:
+    rows = [Dialect(separator).cells(line[:_JUDGED_LENGTH]) for line in lines]
+    values = (kinds_of(rows, range(_JUDGED_CELLS)) == VALUE).sum(axis=1)
+    by_width: Counter[int] = Counter()
+    for line, row, count in zip(lines, rows, values, strict=True):
+        cells = [cell.strip() for cell in row[:_JUDGED_CELLS] if cell.strip()]
+        if cells and (len(row) > 1 or separator == NO_SEPARATOR):
+            runs = sum(_RUN_OF_NUMBERS.fullmatch(cell) is not None for cell in cells[:3])
+            quality = max(0.2 + count / len(cells) - runs / len(cells[:3]), 0.01)
+            width = len(row) if len(line) <= _JUDGED_LENGTH else _JUDGED_LENGTH
+            by_width[width] += quality * (0.05 if starts_a_comment(line) else 1)  # type: ignore[assignment]
+    if not by_width:
+        return False, 0.0
+    width, weight = by_width.most_common(1)[0]
+    headed = any(
+        wanted & set(map(name_key, row))
+        and (len(row) > 1) == (width > 1)
+        and abs(len(row) - width) <= 1
+        for row in rows[: len(rows) // 2 + 80]
+    )
+    return headed, weight * _TRUST[separator]
+
+
+def _column_starts(lines: list[str]) -> tuple[int, ...]:
+    """Fixed columns part in the middle of each run of places that every line leaves blank."""
+    lines = [line.rstrip() for line in lines if line.strip() and not line.startswith("#")] or [""]
+    width = max(map(len, lines))
+    used = np.array([[not c.isspace() for c in line.ljust(width)] for line in lines]).any(axis=0)
+    inked = np.flatnonzero(used)
+    apart = np.flatnonzero(np.diff(inked) > 1)
+    return (0, *((inked[apart] + inked[apart + 1] + 1) // 2).tolist())
+
+
+def dialect_of(lines: list[str], expected: Collection[str], separator: str | None) -> Dialect:
+    """`lines` are the file's first."""
+    lines = [row[0] for row in first_rows([line.rstrip("\r\n")] for line in lines)]
+    if separator == FIXED:
+        return Dialect(NO_SEPARATOR, _column_starts(lines))
+    if not separator and lines and (stated := re.fullmatch(r'"?sep=([,;|\t ])"?\W*', lines[0])):
+        separator = stated[1]  # Excel's own hint
+    wanted, text = set(map(name_key, expected)), "".join(lines)
+    present = [
+        s for s in _TRUST if s in text or s == NO_SEPARATOR or (s == SPACES and "\t" in text)
+    ]
+    return Dialect(separator or max(present, key=lambda each: _merit(each, lines, wanted)))
