@@ -96,6 +96,7 @@ LAYOUTS = {
         "lat,lon,height\n52.5,13.4,38\n\n" + CLEAN,
         {"above the table": 2, "empty": 1},
     ),
+    "rows once in use": (CLEAN + ",,\n" * 500, {"empty": 500}),
     "padded quotes": ('"a", "b", "y"\n' + BODY.replace(",", ", "), {}),
 }
 

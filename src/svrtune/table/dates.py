@@ -17,7 +17,9 @@ from svrtune.table.text import Cells, flags, floats, group, matches
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "day first", "month first", "year first"
 SERIAL_1970 = 25_569
 
-_WORD, _WEEKDAY, _BETWEEN = r"\pL[\pL\pM]{2,11}", r"(?:[\pL-]+\.?,? )??", r"(?: de |[-/., ]*)"
+_LETTER = r"[^\x00-@\[-`{-\x7f]"  # and all beyond ASCII; \pL takes milliseconds to compile
+_WORD, _BETWEEN = rf"{_LETTER}{{3,12}}", r"(?: de |[-/., ]*)"
+_WEEKDAY = rf"(?:{_LETTER}+(?:-feira)?\.?,? )??"
 _DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th|er)?"
 _ZONE = r" ?(?P<utc>Z|UTC|GMT)?(?:(?P<ahead>[-+]\d\d?):?(?P<ahead_minutes>\d\d)?)?"
 _TIME = (

@@ -20,16 +20,17 @@ _SINGLE = _WRITTEN.astype(np.float32).astype(np.float64)
 # A code may have passed through float32, but that must not make a round number one.
 _CODES = np.union1d(_WRITTEN, _SINGLE[(_SINGLE % 1 != 0) | (np.abs(_SINGLE) > 1e19)])
 _FAR = 1.5  # times the range of the other values; a capped value lies closer to them
+_FAR_IF_IN_USE = 0.5
 _VARIED = 6  # different values; fewer may be the levels of an experiment
 
 
-def _far_outside(values: Floats, codes: Collection[float]) -> list[float]:
+def _far_outside(values: Floats, codes: Collection[float], far: float) -> list[float]:
     rest = values[np.isfinite(values) & ~np.isin(values, _CODES)]
     if len(rest) == 0 or (low := rest.min()) == (high := rest.max()):
         return []
     # The sign tells as much as a distance does: -999 is no price, however high prices go.
     positive = low >= 0 and len(np.unique(rest[:: 1 + len(rest) // 5000])) >= _VARIED
-    reach = _FAR * (high - low)
+    reach = far * (high - low)
     return [
         code for code in codes if not low - reach <= code <= high + reach or (positive and code < 0)
     ]
@@ -46,7 +47,7 @@ def repeated_codes(values: Floats) -> set[float]:
     if not suspects(*ends):
         return set()
     found, counts = np.unique(values[np.isin(values, _CODES)], return_counts=True)
-    return set(_far_outside(values, found[counts > 1].tolist()))
+    return set(_far_outside(values, found[counts > 1].tolist(), _FAR))
 
 
 def codes_for(
@@ -55,4 +56,4 @@ def codes_for(
     """The codes of one column. Those that the user `named` hold in every column."""
     if named is not None:
         return list(named)
-    return sorted(_far_outside(values, in_use)) if in_use else []
+    return sorted(_far_outside(values, in_use, _FAR_IF_IN_USE)) if in_use else []

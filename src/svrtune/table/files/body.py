@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svrtune.arrays import Bools, Ints
+from svrtune.arrays import Ints
 from svrtune.errors import InputError
 from svrtune.table.column import Column
 from svrtune.table.files import footer
@@ -18,8 +18,9 @@ from svrtune.table.lines import EMPTY, Account
 from svrtune.table.table import Table
 from svrtune.table.text import Cells, flags
 
+ColumnAt = Callable[[str, int, Ints], Column]  # from a name, a column's place and its rows
 _LAST_ROWS = 200  # among which notes and totals are sought
-_MANY_ROWS = 20  # among which a single short one is a mistake
+_MANY_ROWS = 20  # among which one short row is a mistake, and which are not all empty by chance
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,10 @@ class Grid:
         for j in range(len(self.columns)):
             places = places[flags(test(self.cells(j, places), j))] if len(places) else places
         return places
+
+    def equal_to(self, row: Row) -> Ints:
+        cells, every = [*row, *[""] * len(self.columns)], np.arange(len(self.widths))
+        return self.all_cells(lambda column, j: pc.equal(column, cells[j]), every)
 
 
 def joined(grids: list[Grid]) -> Grid:
@@ -86,28 +91,27 @@ class Body:
         kinds = kinds_of(rows, columns, self.options.conventions.gaps)
         return (kinds == VALUE).sum(axis=1), (kinds == WORD).sum(axis=1)
 
-    def _pass_over(self, grid: Grid, kept: Bools, places: Ints, reason: str, empty: Bools) -> None:
-        places = places[kept[places]]
-        kept[places] = False
-        for why, some in ((reason, places[~empty[places]]), (EMPTY, places[empty[places]])):
-            self.account.pass_over(why, grid.numbers[some], int(grid.heights[some].sum()))
+    def _pass_over(self, grid: Grid, places: Ints, reason: str) -> None:
+        self.account.pass_over(reason, grid.numbers[places], int(grid.heights[places].sum()))
+
+    def _are_rows(self, lines: list[Row]) -> bool:
+        """Whether the first line, and half of the others, could be rows of the table."""
+        fit = np.array([len(line) == self.top.width for line in lines])
+        if not fit[0] or 2 * fit[1:].mean() < 1 or (self.top.width == 1 and lines[0] != ['"']):
+            return False
+        values, words = self._tally(lines, self.top.typed)
+        fit &= (values > words) | (not self.top.typed)
+        return bool(values[0] >= words[0] and 2 * fit[1:].mean() >= 1)
 
     def _check_quotes(self, grid: Grid) -> None:
         """Two stray quotes make one cell of all the rows between them."""
-        width = self.top.width
         for place, lines in grid.spanning.items():
-            if len(lines[0]) == width > 1:
-                values, words = self._tally(lines, self.top.typed)
-                whole = np.array([len(line) == width for line in lines])
-                like_rows = whole & ((values > words) | (not self.top.typed))
-                if (like_rows[0] or values[0] == words[0]) and 2 * like_rows[1:].sum() >= len(
-                    lines
-                ) - 1:
-                    raise InputError(
-                        f"{self.source}, row {grid.numbers[place]} opens a quote that takes in the "
-                        f"next {len(lines) - 1:,} lines, which look like rows of their own. If a "
-                        'cell is a lone quote, remove it or write it as """"'
-                    )
+            if len(lines) > 1 and self._are_rows(lines):
+                raise InputError(
+                    f"{self.source}, row {grid.numbers[place]} opens a quote that takes in the "
+                    f"next {len(lines) - 1:,} lines, which look like rows of their own. If a cell "
+                    'is a lone quote, remove it or write it as """"'
+                )
 
     def _comments(self, grid: Grid, places: Ints) -> Ints:
         places = places[flags(pc.starts_with(grid.cells(0, places), "#"))]
@@ -146,18 +150,18 @@ class Body:
                 "lack their last fields, which were taken for gaps."
             )
 
-    def table(
-        self, grid: Grid, column: Callable[[str, int, Ints], Column] | None = None
-    ) -> Table | None:
-        """The data among these rows, if there is any. `column` gives a column at some places."""
-        top, predicting, every = self.top, self.options.predicting, np.arange(len(grid.widths))
+    def _data_rows(self, grid: Grid) -> Ints:
+        """All but the rows that their cells show to be no data, which go into the account."""
+        top, every = self.top, np.arange(len(grid.widths))
         kept, empty, at = np.ones(len(every), bool), np.zeros(len(every), bool), every + self.seen
-        self.seen += len(every)
-        self._check_quotes(grid)
         empty[grid.all_cells(_is_blank, every[grid.widths <= top.width])] = True
+        self.seen += len(every)
 
         def pass_over(places: Ints, reason: str) -> None:
-            self._pass_over(grid, kept, places, reason, empty)
+            places = places[kept[places]]
+            kept[places] = False
+            self._pass_over(grid, places[~empty[places]], reason)
+            self._pass_over(grid, places[empty[places]], EMPTY)
 
         if top.headings is not None:
             self.account.header += int(grid.heights[at == top.at].sum())
@@ -165,35 +169,42 @@ class Body:
         pass_over(every[at < top.at], "above the table")
         pass_over(every[at < top.start], "units")
         for row in top.repeatable:
-            cells = [*row, *[""] * top.width]
-            same = grid.all_cells(lambda c, j: pc.equal(c, cells[j]), every)  # noqa: B023
-            pass_over(same, "the header again")
+            pass_over(grid.equal_to(row), "the header again")
         pass_over(self._comments(grid, every[kept]), "comments")
         if grid.last:
+            padding = every[1 + every[~empty].max(initial=-1) :]
+            if len(padding) > _MANY_ROWS:  # a spreadsheet saves all rows that were ever in use
+                pass_over(padding, EMPTY)
             tail = every[kept][-_LAST_ROWS:]
             end = footer.first_note(grid.rows(tail), grid.widths[tail], top, self.options)
             pass_over(tail[end:], footer.REASON)
         # A row of gaps is a row to predict, and so is a blank line where one cell makes a row.
-        pass_over(every[empty & ((grid.widths == 0) & (top.width > 1) | (not predicting))], EMPTY)
-        places = every[kept]
+        to_predict = self.options.predicting & ((grid.widths > 0) | (top.width == 1))
+        pass_over(every[empty & ~to_predict], EMPTY)
+        return every[kept]
+
+    def table(self, grid: Grid, column: ColumnAt | None = None) -> Table | None:
+        """The data among these rows, if there is any."""
+        self._check_quotes(grid)
+        places = self._data_rows(grid)
         self.rows += len(places)
         self._check_widths(grid, places)
         table = self._table(grid, places, column)
-        if grid.last and (
-            end := self.sums.first_total(table, grid.rows(places[-footer.MOST_TOTALS :]))
-        ) < len(places):
-            pass_over(places[end:], footer.REASON)
-            table = self._table(grid, places := places[:end], column)
-        elif not grid.last:
+        if grid.last:
+            end = self.sums.first_total(table, grid.rows(places[-footer.MOST_TOTALS :]))
+            self._pass_over(grid, places[end:], footer.REASON)
+            table = table if end == len(places) else self._table(grid, places[:end], column)
+            places = places[:end]
+        else:
             self.sums.add(table)
         self.account.data += int(grid.heights[places].sum())
         if grid.last and not self.account.data:
             raise InputError(f"{self.source} has a header but no rows")
-        return (table if predicting else _without_empty_columns(table)) if len(places) else None
+        if len(places) == 0:
+            return None
+        return table if self.options.predicting else _without_empty_columns(table)
 
-    def _table(
-        self, grid: Grid, places: Ints, column: Callable[[str, int, Ints], Column] | None
-    ) -> Table:
+    def _table(self, grid: Grid, places: Ints, column: ColumnAt | None) -> Table:
         names, headings = self.top.names, self.top.headings
         make = column or (lambda name, j, places: Column(name, grid.cells(j, places)))
         columns = [make(name, j, places) for j, name in enumerate(names)]

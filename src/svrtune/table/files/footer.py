@@ -95,17 +95,18 @@ class Sums:
                 )
 
     def _sums_up(self, row: Row, values: Floats) -> bool:
-        """A label needs one column to agree. Without one, all must, and at least two."""
+        """Under a label, most columns must agree. Without one, all must, and at least two."""
         present = np.asarray(np.isfinite(values).any(axis=1))
         with np.errstate(all="ignore"):
             agrees = np.isclose(values, self.total, _ROUNDING, 0)
             # Values that double from row to row also add up to the next one.
             telling = (agrees & (np.abs(values) > 2.1 * self.largest)).any(axis=1).sum()
-            means = np.isclose(values, self.total / self.count, 10 * _ROUNDING, 0).any(axis=1).sum()
-        if _says(row, _TOTAL):
-            return bool((agrees & (self.count > 1) & (values != 0)).any())
+            means = np.isclose(values, self.total / self.count, 10 * _ROUNDING, 0)
+        sums = agrees & (self.count > 1) & (values != 0)
+        if _says(row, _TOTAL):  # a row of totals may give the mean of some columns
+            return bool(sums.any() and 2 * (agrees | means).any(axis=1).sum() > present.sum())
         if _says(row, _MEAN):
-            return bool(2 * means > present.sum())
+            return bool(2 * means.any(axis=1).sum() > present.sum())
         return bool(telling >= 2 and agrees[present].any(axis=1).all())
 
     def first_total(self, table: Table, last_rows: list[Row]) -> int:

@@ -15,15 +15,15 @@ from svrtune.table.files.cells import first_rows
 from svrtune.table.files.dialects import dialect_of
 from svrtune.table.files.header import find_top
 from svrtune.table.files.limits import shape_within, within
-from svrtune.table.files.records import SPACES, Records, lines_of, split
+from svrtune.table.files.records import SPACES, Records, split
 from svrtune.table.files.request import ReadOptions
 from svrtune.table.lines import Account
 from svrtune.table.table import Table
 
 BLOCK = 2**24  # characters
-_FIRST_LINES = 10_000
+_FIRST_CHARACTERS = 2**21  # show what kind of table it is
 _LONGEST_LINE = 2**28
-_BEYOND_ASCII = re.compile(rb"[\x80-\xff]+")
+_ASCII_TO_SPACES = b" " * 128 + bytes(range(128, 256))
 
 
 def _encoding(stream: IO[bytes], source: str, account: Account) -> str:
@@ -33,7 +33,7 @@ def _encoding(stream: IO[bytes], source: str, account: Account) -> str:
     start, runs = stream.read(2**12).rstrip(bytes(range(128, 256))), set[bytes]()
     stream.seek(0)
     while block := stream.read(BLOCK) + stream.readline(BLOCK):
-        runs.update(() if block.isascii() else _BEYOND_ASCII.findall(block))
+        runs.update(() if block.isascii() else block.translate(_ASCII_TO_SPACES).split())
     stream.seek(0)
     evidence = b"\n".join([start, *sorted(runs), b""])
     choices = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
@@ -120,12 +120,8 @@ def read_text(
     blocks = _blocks(text, source)
     start = next(blocks)
     blocks = itertools.chain([start], blocks)
-    lines = (
-        lines_of(start[0][: 2**21].rpartition(b"\n")[0] or start[0])
-        if len(start[0]) > 2**21
-        else lines_of(start[0])
-    )
-    first = lines[0][:_FIRST_LINES].to_pylist()
+    opening = io.TextIOWrapper(io.BytesIO(start[0]), "utf-8")
+    first = opening.readlines(_FIRST_CHARACTERS)
     if scientific.is_arff(first):
         yield scientific.read_arff(b"".join(block for block, _ in blocks).decode(), source, account)
     elif libsvm.is_libsvm(first):
