@@ -90,7 +90,10 @@ LAYOUTS = {
         "".join([HEADER, "m,s,kg\n", *ROWS[:20], HEADER, "m,s,kg\n", *ROWS[20:]]),
         {"units": 1, "the header again": 2},
     ),
-    "a row commented out": ("".join([HEADER, *ROWS[:9], "#1,2,3\n", *ROWS[9:]]), {"comments": 1}),
+    "a comment among the rows": (
+        "".join([HEADER, *ROWS[:9], "# sensor changed\n", *ROWS[9:]]),
+        {"comments": 1},
+    ),
     "totals": (CLEAN + ",".join(f"{v:.2f}" for v in FRAME.sum()) + "\n", {"notes or totals": 1}),
     "a table of settings first": (
         "lat,lon,height\n52.5,13.4,38\n\n" + CLEAN,
@@ -181,6 +184,8 @@ def test_a_quoted_cell_with_a_line_break_and_commas(cli, clean, parts):
         "p,q,r,a,b\n<0.1,<0.1,<0.1,1,2\n0.5,0.3,0.2,3,4\n0.5,0.3,0.2,3,4\n",
         "p,q,r,a,b\nlost,lost,lost,1,2\n0.5,0.3,0.2,3,4\n0.5,0.3,0.2,3,4\nlost,lost,lost,1,2\n",
         "a,b\n-,-\n1,2\n3,4\n",
+        "firm,a,b\nx,1,2\nx,1,2\nx,1,2\nx,1,2\nx,4,8\n",
+        "id,a,b,k\n1,1,2,3\n#2,2,1,4\n3,2,2,5\n4,2,3,n\n",
         "firm,a,b\nAcme,1,2\nBeta,2,1\nThe firm of no figures,,\n",
         "colour,a,b\n#ff0000,1,2\n#00ff00,2,1\n",
     ],
@@ -248,7 +253,7 @@ def test_the_encoding_is_judged_on_the_whole_file(cli, clean, parts, encoding):
     notes = ["Bern"] * 3000 + ["Zürich"]
     Path("t.csv").write_text(with_notes(notes), encoding)
     assert list(predicted(cli, "t.csv")["note"]) == notes
-    assert ("--encoding" in cli.err) == (encoding != "utf-8")
+    assert ("--encoding" in cli.err) == (encoding == "cp1252")
 
 
 @pytest.mark.parametrize(("word", "encoding"), [("молоко", "cp1251"), ("牛奶", "gbk")])
@@ -458,3 +463,64 @@ def test_csv_output_is_read_back_by_the_csv_module(cli, clean):
             ["a", "b", "two\rlines", ""],
             ["1", "2", "x\r\ny", "z"],
         ]
+
+
+def test_stray_quotes_among_short_or_odd_rows(cli):
+    rows = [row.strip() + (',"' if k in (5, 30) else ",s") + "\n" for k, row in enumerate(ROWS)]
+    Path("t.csv").write_text("a,b,y,s,t\n" + "".join(rows))
+    assert "row 7 opens a quote" in cli("fit", "t.csv", "-t", "y", fails=True)
+
+
+@pytest.mark.parametrize("kind", ["subtotals", "total first", "statistics", "a grade"])
+def test_totals_are_known_by_their_arithmetic(cli, kind):
+    def row(label, values):
+        return pd.DataFrame([[label, *values.round(2)]], columns=["g", "a", "b", "y"])
+
+    body = pd.concat([pd.Series(["good", "poor"] * 20, name="g"), FRAME], axis=1)
+    parts = {
+        "subtotals": [
+            *(body[:20], row("north Total", FRAME[:20].sum())),
+            *(body[20:], row("south Total", FRAME[20:].sum()), row("Grand Total", FRAME.sum())),
+        ],
+        "total first": [row("Total", FRAME.sum()), body],
+        "statistics": [
+            body,
+            *(row(name, FRAME.agg(name)) for name in ("min", "max", "mean", "std")),
+        ],
+        "a grade": [row("average", FRAME.min()), body, row("average", FRAME.mean())],
+    }
+    pd.concat(parts[kind]).to_csv("t.csv", index=False)
+    assert fit(cli, "t.csv")["rows"] == (42 if kind == "a grade" else 40)
+
+
+def test_a_level_named_max_is_data(cli):
+    FRAME.assign(power=np.repeat(["10", "20", "30", "40", "max"], 8)).iloc[:, ::-1].to_csv(
+        "t.csv", index=False
+    )
+    assert fit(cli, "t.csv", "--categorical", "power")["rows"] == 40
+
+
+def test_codes_in_a_used_column_stay_text(cli):
+    FRAME.assign(
+        zip=[f"00{100 + k % 7}" for k in range(40)], big=10**17 + 1000 * np.arange(40) + 1
+    ).to_csv("t.csv", index=False)
+    fit(cli, "t.csv")
+    cli("predict", "m.svr", "t.csv", "-o", "out.parquet")
+    assert list(pd.read_parquet("out.parquet").iloc[0, 3:5]) == ["00100", str(10**17 + 1)]
+
+
+@pytest.mark.parametrize(("head", "header"), [("1,2,3\n", 1), ("# my data file\n", 0)])
+def test_what_stands_above_columns_that_go_by_position(cli, head, header):
+    Path("t.txt").write_text((head + BODY).replace(",", " "))
+    lines = fit(cli, "t.txt", target="3")["lines"]
+    assert (lines["header"], lines["data"]) == (header, 40)
+
+
+def test_arff_labels_as_weka_writes_them(cli):
+    labels = ["u", "'z w'", "Zürich", "'5%, or so'"]
+    head = f"@relation r\n@attribute c {{{','.join(labels)}}}\n@attribute y real\n@data\n"
+    Path("t.arff").write_text(head + "".join(f"{labels[k % 4]},{k}\n" for k in range(40)), "utf-8")
+    fit(cli, "t.arff")
+    assert list(predicted(cli, "t.arff")["c"][:4]) == [label.strip("'") for label in labels]
+    Path("t.arff").write_text(head + "u,1\nu,2,3\n", "utf-8")
+    assert "row 6 has more" in cli("fit", "t.arff", "-t", "y", fails=True)

@@ -35,7 +35,7 @@ def reading(model, name):
     return dict(column_readings(model.model_.schema))[name]
 
 
-@pytest.mark.parametrize("code", [-9999, -999, -99.9, -200, 9999, 999.9, 1e20])
+@pytest.mark.parametrize("code", [-9999, -999, -99.9, -200, 9999, 999.9, 1e20, -3.4e38, -9998])
 @pytest.mark.parametrize(
     "form", [np.array, pd.DataFrame, np.float32, lambda X: pd.DataFrame(X).astype(str)]
 )
@@ -56,7 +56,9 @@ def test_a_code_is_a_gap(data, code, form):
         np.minimum(np.exp(7 + 2 * X0), 9999),
         np.minimum(np.round(60 + 30 * X0), 99),
         np.maximum(150 * X0, -200),
-        R.choice([-200.0, -100, 0, 100], 120),
+        R.choice([-200.0, 0, 200, 400, 600, 800, 1000], 120),
+        R.choice([199.0, 249, 299, 349, 399, 999], 120),
+        np.where(np.arange(120) < 2, -9, 14 + 5 * X0).round(),
         np.where(np.arange(120) == 3, -9999, X0),
     ],
 )
@@ -88,6 +90,7 @@ def test_gaps_are_named_or_denied(cli):
     model = SVRCV(gaps=["ERR", -77]).fit(frame[["a", "b"]], frame["y"])
     for each in (model, svrtune.load("m.svr")):
         np.testing.assert_allclose(each.predict(frame), out["prediction"])
+    assert "'-9999' in 'a'" in quick(gaps="ERR").fit(frame[["a", "b"]], X0).summary()
     assert "gaps" not in quick(gaps=[]).fit(frame[["a"]], X0).summary()
     assert SVR().fit(frame[["a"]].astype(float), X0).support_vectors_.min() == -9999
 
@@ -108,7 +111,7 @@ def test_onnx_knows_the_codes_and_limits(cli):
     "labels",
     [
         ["AA", "Aa", "aa"],
-        ["AABB", "AaBb", "aabb"],
+        ["AABBCC", "Aabbcc", "aabbcc"],
         ["*", "**", "***"],
         ["-", "+", "++"],
         ["F", "N"],
@@ -215,6 +218,7 @@ def test_durations_and_dates_have_one_unit():
         ("13/03/2004 18.00.00", "2004-03-13 18:00"),
         ("Monday, March 4th, 2019 6:05 PM", "2019-03-04 18:05"),
         ("04JAN2021:10:30:00", "2021-01-04 10:30"),
+        ("2020-06-01 12:00 EDT", "2020-06-01 16:00"),
         ("Mar-18", "2018-03-01"),
         ("2020-06-01T12:00:00-03:30", "2020-06-01 15:30"),
     ],

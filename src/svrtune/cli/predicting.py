@@ -55,7 +55,12 @@ class Predictions:
         if schema.gaps:
             told = replace(told, gaps=(*schema.gaps, *(told.gaps or ())))
         names = [str(schema.names[j]) for j in schema.used] if schema.named else []
-        options = replace(options, conventions=told, expected=names, predicting=True)
+        labels = {
+            text.strip()
+            for category in schema.categories
+            for text in category.levels + category.spellings
+        }
+        options = replace(options, conventions=told, expected=names, predicting=True, labels=labels)
         try:
             yield from map(self._added_to, read_parts(file, options, account))
         finally:

@@ -51,7 +51,8 @@ class Inputs:
 
 
 def _gaps(gaps: Any) -> tuple[str, ...]:
-    named = list(gaps) if np.iterable(gaps) and not isinstance(gaps, str) else [gaps]
+    gaps = list(filter(None, gaps.split(","))) if isinstance(gaps, str) else gaps
+    named = list(gaps) if np.iterable(gaps) else [gaps]
     if not all(isinstance(gap, str | numbers.Real) and not isinstance(gap, bool) for gap in named):
         raise InputError(f"gaps must be a list of numbers and words; got {gaps!r}")
     return tuple(
@@ -230,5 +231,5 @@ class Encoder:
         gaps, formats = self.schema.gaps, self.schema.target_formats
         conventions = replace(self.conventions, gaps=None if gaps is None else tuple(gaps))
         found = targets_of(y, rows, estimator, conventions, formats)
-        in_use = codes_in_use(found.values) if gaps is None else set()
+        in_use = codes_in_use(found.values) if conventions.gap_codes is None else set()
         return found.without_codes(in_use, conventions.gap_codes).values

@@ -15,13 +15,17 @@ from svrtune.table.numbers import on_24_hours
 from svrtune.table.text import Cells, flags, floats, group, matches
 
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "day first", "month first", "year first"
+NO_YEAR = "no year"  # how models of format 1 read Jan-15: as a day of the year 1
 SERIAL_1970 = 25_569
 
 _LETTER = r"[^\x00-@\[-`{-\x7f]"  # and all beyond ASCII; \pL takes milliseconds to compile
 _WORD, _BETWEEN = rf"{_LETTER}{{3,12}}", r"(?: de |[-/., ]*)"
 _WEEKDAY = rf"(?:{_LETTER}+(?:-feira)?\.?,? )??"
 _DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th|er)?"
-_ZONE = r" ?(?P<utc>Z|UTC|GMT)?(?:(?P<ahead>[-+]\d\d?):?(?P<ahead_minutes>\d\d)?)?"
+_ZONE = (
+    r" ?(?P<utc>Z|UTC|GMT|[ECMP][SD]T|[CEW]ES?T|BST)?"
+    r"(?:(?P<ahead>[-+]\d\d?):?(?P<ahead_minutes>\d\d)?)?"
+)
 _TIME = (
     r"\.?(?: ?г\.)?(?:(?:[T_:]|[ ,]+)(?P<hour>\d\d?)[:.](?P<minute>\d\d)"
     rf"(?:[:.](?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)?{_ZONE})?"
@@ -40,6 +44,19 @@ _SHAPES = [
     r"(?P<m>\d\d?)[-/](?P<y>\d{4})(?P<d>)" + _TIME,
     rf"{_WEEKDAY}(?P<d>\d\d?)[-/.] ?(?P<m>\d\d?)[-/.] ?(?P<y>\d{{4}}|\d\d){_TIME}",
 ]
+_HOURS_AHEAD = {
+    "Z": 0,
+    "UTC": 0,
+    "GMT": 0,
+    "WET": 0,
+    "WEST": 1,
+    "BST": 1,
+    "CET": 1,
+    "CEST": 2,
+    "EET": 2,
+    "EEST": 3,
+    **{f"{zone}{time}T": -5 - k + (time == "D") for k, zone in enumerate("ECMP") for time in "SD"},
+}
 _MOST_MONTH_WORDS = 24  # twelve, each in full and cut short
 _ENGLISH = (
     "january february march april may june july august september october november december".split()  # noqa: SIM905
@@ -61,6 +78,8 @@ class Dates:
 
     def parts(self, order: str | None) -> tuple[Floats, Floats, Floats]:
         y, m, d, swap = self.year, self.month, self.day, self.unordered
+        if order == NO_YEAR:
+            return np.ones_like(y), m, y
         if order == MONTH_FIRST:
             return y, np.where(swap, d, m), np.where(swap, m, d)
         if order == YEAR_FIRST:
@@ -144,7 +163,10 @@ def _of_shape(parts: Cells, unordered: bool, known: bool) -> Dates:
     time[(time > 86_400) | (minutes >= 60) | (seconds >= 61)] = np.nan
     ahead = group(parts, "ahead")
     ahead = ahead * 3600 + np.copysign(group(parts, "ahead_minutes", "0") * 60, ahead)
-    ahead[np.isnan(ahead) & matches(pc.struct_field(parts, "utc"), ".")] = 0
+    zone = pc.index_in(pc.utf8_upper(pc.struct_field(parts, "utc")), pa.array(list(_HOURS_AHEAD)))
+    ahead = np.where(
+        np.isnan(ahead), 3600 * floats(pa.array(_HOURS_AHEAD.values()).take(zone)), ahead
+    )
     month = pc.struct_field(parts, "m")
     # Some language has a month for many a label such as Set-01.
     foreign = known or len(pc.unique(month)) > 2 or not np.isnan(group(parts, "d")).all()

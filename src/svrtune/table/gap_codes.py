@@ -8,45 +8,60 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from svrtune.arrays import Floats
+from svrtune.arrays import Bools, Floats
 
 _NINES = [float("9" * n + tail) for n in range(2, 11) for tail in ("", ".9", ".99", ".999")]
-# Beside runs of nines: the codes of data loggers, weather services, well logs and number formats.
-_NEGATIVE = [9, 9.9, 9.99, 200, 777, 888, 6999, 7777, 7999, 8888, 999.25, 32767, 32768, 2**31]
-_POSITIVE = [7999, 8888, 32767, 65535, 2**31 - 1, 1e20, 9.96921e36]
-_EITHER_SIGN = [*_NINES, 1e30, 1e35, 3.4028235e38]
-_WRITTEN = np.array([*_POSITIVE, *_EITHER_SIGN, *(-code for code in _NEGATIVE + _EITHER_SIGN)])
-_SINGLE = _WRITTEN.astype(np.float32).astype(np.float64)
-# A code may have passed through float32, but that must not make a round number one.
-_CODES = np.union1d(_WRITTEN, _SINGLE[(_SINGLE % 1 != 0) | (np.abs(_SINGLE) > 1e19)])
+# Beside runs of nines: the codes of surveys, loggers, weather services, well logs and number types.
+_EITHER_SIGN = [*_NINES, 997, 998, 7999, 8888, 8888.8, 9990, 9997, 9998, 32767]
+_NEGATIVE = [9, 9.9, 9.99, 200, 777, 888, 6999, 7777, 999.25, 32768, 2**31]
+_HUGE = 1e20  # from here on, every number is a code
 _FAR = 1.5  # times the range of the other values; a capped value lies closer to them
-_FAR_IF_IN_USE = 0.5
-_VARIED = 6  # different values; fewer may be the levels of an experiment
+_FAR_IF_IN_USE = 0.5  # will do for a code that repeats here, and is one in another column
+_VARIED = 20  # different values; fewer may be the levels of an experiment
 
 
-def _far_outside(values: Floats, codes: Collection[float], far: float) -> list[float]:
-    rest = values[np.isfinite(values) & ~np.isin(values, _CODES)]
-    if len(rest) == 0 or (low := rest.min()) == (high := rest.max()):
+def with_float32(codes: Sequence[float]) -> list[float]:
+    """A code may have passed through float32, but that must not make a round number one."""
+    singles = np.clip(codes, -3e38, 3e38).astype(np.float32).tolist()
+    return sorted({*codes, *(single for single in singles if single % 1 or abs(single) > 1e15)})
+
+
+_CODES = with_float32([*_EITHER_SIGN, 65535, 2**31 - 1, *(-c for c in _NEGATIVE + _EITHER_SIGN)])
+
+
+def _conventional(values: Floats) -> Bools:
+    return np.isin(values, _CODES) | ((np.abs(values) >= _HUGE) & np.isfinite(values))
+
+
+def _far_outside(values: Floats, codes: Collection[float], far_if_repeated: float) -> list[float]:
+    rest = values[np.isfinite(values) & ~_conventional(values)]
+    if len(rest) == 0:
         return []
-    # The sign tells as much as a distance does: -999 is no price, however high prices go.
-    positive = low >= 0 and len(np.unique(rest[:: 1 + len(rest) // 5000])) >= _VARIED
-    reach = far * (high - low)
-    return [
-        code for code in codes if not low - reach <= code <= high + reach or (positive and code < 0)
-    ]
+    low, high, levels = rest.min(), rest.max(), np.unique(rest[:: 1 + len(rest) // 5000])
+    prices = np.mean([f"{level:g}"[-1] == "9" for level in levels[:50]]) > 0.5  # 199, 249, 999
+
+    def is_far(code: float) -> bool:
+        # The sign tells as much as a distance does: -999 is no price, however high prices go.
+        if code <= -99 and low >= 0 and (len(levels) >= _VARIED or low == high):
+            return True
+        reach = (high - low) * (far_if_repeated if (values == code).sum() > 1 else _FAR)
+        return low < high and not (low - reach <= code <= high + reach or (prices and code > 0))
+
+    return list(filter(is_far, codes))
 
 
 def suspects(low: Floats, high: Floats) -> list[int]:
     """From each column's least and greatest value: the columns that may hold a code."""
-    return list(np.flatnonzero(np.isin(low, _CODES) | np.isin(high, _CODES)))
+    return list(np.flatnonzero(_conventional(low) | _conventional(high)))
 
 
 def repeated_codes(values: Floats) -> set[float]:
     """The codes that this column shows to be in use."""
-    ends = [np.array([end.reduce(values)]) for end in (np.fmin, np.fmax)]
-    if not suspects(*ends):
+    if not suspects(*(np.array([end.reduce(values)]) for end in (np.fmin, np.fmax))):
         return set()
-    found, counts = np.unique(values[np.isin(values, _CODES)], return_counts=True)
+    found, counts = np.unique(values[_conventional(values)], return_counts=True)
+    if (np.abs(found) >= _HUGE).sum() > 2:  # then the column is simply in tiny units
+        return set()
     return set(_far_outside(values, found[counts > 1].tolist(), _FAR))
 
 

@@ -12,7 +12,7 @@ from svrtune.table.table import Table
 from svrtune.table.text import is_text, matches, trimmed
 
 NUMBER, DATE, CATEGORY = "number", "date", "category"
-_DATE_NAME = re.compile(r"(^|[\W_])(date|datum|fecha|timestamp|datetime)($|[\W_])|^day$")
+_DATE_NAME = re.compile(r"(^|(?<!to)[\W_])(date|datum|fecha|timestamp|datetime)($|[\W_])|^day$")
 _FEW_ODD = 0.2  # of the cells: so many unreadable ones are mistakes among numbers
 _MANY_ODD, _VARIED = 0.6, 10  # and so are this many, beside so many different numbers
 

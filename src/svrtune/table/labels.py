@@ -45,6 +45,8 @@ def loose_key(text: str) -> str:
 
 def _is_ordinary_word(label: str) -> bool:
     forms = (label.lower(), label.upper(), label.title(), label.capitalize())
+    if re.fullmatch(r"(?i)((.)\2)+", label):  # a genotype, such as AABBCC
+        return False
     return label in forms and len(set(filter(str.isalpha, label.lower()))) >= _LETTERS_OF_A_WORD
 
 
@@ -60,6 +62,7 @@ def labels_of(spellings: Sequence[str], find_gaps: bool = True) -> list[str]:
     alike: dict[str, set[str]] = defaultdict(set)
     for label in labels:
         alike[label.casefold()].add(label)
-    if all(all(map(_is_ordinary_word, each)) for each in alike.values() if len(each) > 1):
+    ordinary = (all(map(_is_ordinary_word, each)) for each in alike.values() if len(each) > 1)
+    if all(ordinary) and len(alike) > 1:  # in a column of one word, case is all that there is
         return [max(alike[label.casefold()]) for label in labels]
     return labels

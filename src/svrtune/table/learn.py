@@ -29,6 +29,7 @@ IDENTIFYING = ("an id", "an id or a name", "a row number", INDEX, GROUP_LABEL)
 _ID_NAME = re.compile(
     r"(^|[\W_])(id|idx|index|key|uuid|serial|instant|row|rownames|unnamed)($|[\W_\d])|^#?$"
 )
+_AN_INDEX = re.compile(r"(?<!row)[\W_]index$")  # such as a price index
 _COUNTER_NAME = re.compile(r"(^|[\W_])(number|num|no|nr)\.?$")
 _THING_NAME = re.compile(r"(obs|observation|case|record|entry|item|sample|run|line|seq|order)\W*")
 _AXIS_NAME = re.compile(r"time|day|week|month|year|hour|minute|second|step|cycle|atomic")
@@ -65,11 +66,17 @@ def _useless_number(name: str, numbers: Floats, rows: Ints) -> str | None:
         return None
     if _counts_the_rows(numbers, rows):
         return "a row number"
+    if an_id and low >= 2**53:  # too long for a float to tell apart
+        return "an id"
     known, counting = numbers[~np.isnan(numbers)], _counting(numbers, rows)
     variety = len(np.unique(known)) / len(known)
     # "body_mass_index" and "room number" neither count up nor never repeat.
     counts_up = (an_id or a_counter) and counting > 0.8 and variety > 0.2
-    return "an id" if counts_up or (an_id and counting >= 0 and variety > 0.95) else None
+    return (
+        "an id"
+        if counts_up or (an_id and counting >= 0 and variety > 0.95 and not _AN_INDEX.search(name))
+        else None
+    )
 
 
 def _useless_text(name: object, labels: list[str], counts: Ints, declared: bool) -> str | None:
@@ -91,7 +98,7 @@ def labels_in(table: Table, j: int) -> list[str]:
     """The label that each of a column's spellings stands for."""
     column = table.column(j)
     spellings: list[str] = column.spellings()[0].to_pylist()
-    return spellings if column.categorical else labels_of(spellings, table.conventions.gaps is None)
+    return spellings if column.categorical else labels_of(spellings, table.conventions.gaps != ())
 
 
 def _category(table: Table, j: int, keep: bool) -> Category | str:

@@ -67,7 +67,7 @@ def _gaps(schema: Schema, formats: list[tuple[str, NumberFormat]], command_line:
             columns[word].append(name)
     if places := [f"{word!r} in {listing(names)}" for word, names in columns.items()]:
         found.append(f"Taken for gaps: {_joined(places)}.")
-        if schema.gaps is None and any(format.codes for _, format in formats):
+        if not schema.gaps and any(format.codes for _, format in formats):
             advice = Advice(
                 "gaps= names other codes, or none with []",
                 "--gaps names other codes, or none with ''",

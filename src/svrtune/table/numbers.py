@@ -179,7 +179,7 @@ def _of_spellings(cells: Cells) -> Numbers:
     grouping = {
         other for mark, other in (".,", ",.") if (only[mark] & matches(bare, f"[{other}]")).any()
     }
-    two_ways = np.abs(point - comma) > 0
+    two_ways = (point < comma) | (point > comma)
     if not marks and two_ways.any() and (np.abs(point[point == comma]) >= 100).any():
         # 950 beside 1.234: the mark must be grouping thousands, unless the rest of the file
         # objects.

@@ -14,6 +14,7 @@ import pyarrow as pa
 from svrtune.arrays import Bools, Ints, Matrix, dense
 from svrtune.errors import Advice, InputError, listing
 from svrtune.table.column import Column
+from svrtune.table.gap_codes import with_float32
 from svrtune.table.labels import fold, name_key
 from svrtune.table.lines import Account
 from svrtune.table.text import cells_of, is_text
@@ -36,9 +37,11 @@ class Conventions:
 
     @property
     def gap_codes(self) -> list[float] | None:
+        """None if the conventional ones are to be found, as when only words were named."""
         if self.gaps is None:
             return None
-        return sorted({float(text) for text in map(fold, self.gaps) if _NUMBER.fullmatch(text)})
+        codes = [float(text) for text in map(fold, self.gaps) if _NUMBER.fullmatch(text)]
+        return with_float32(codes) if codes or not self.gaps else None
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class Table:
     witnesses: Sequence[Column] = ()  # all columns of the file: any of them may prove a convention
     origin: Sequence[Any] = ()  # the names of all those columns
     headings: Sequence[str] = ()  # the names as the file spells them, if that differs
+    separator: str = ""  # of a text file
     account: Account | None = None  # of the whole file's lines
 
     def __len__(self) -> int:

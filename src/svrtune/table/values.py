@@ -50,7 +50,8 @@ def decimal_mark(table: Table, j: int, learnt: str | None = None) -> str | None:
     seen = "." if "." in column.text[numbers.doubtful].as_py() else ","
     if sole == "." or sole == seen or (sole == "," and "." in grouping | numbers.grouping):
         return sole
-    if learnt is not None:
+    # A file's separator can show that it is not written as the training file was.
+    if learnt is not None and (learnt, table.separator) not in ((",", ","), (".", ";")):
         return learnt
     # With no proof at all, a point is decimal, unless whole hundreds beside it say otherwise.
     if not marks and numbers.grouping == (set() if seen == "." else {","}):
@@ -65,7 +66,7 @@ def _in_unit(table: Table, j: int, values: Floats, wanted: str) -> Floats:
     if short is not None:
         if wanted == schema.TWO_PARTS and (long := ~short & ~numbers.gaps).any():
             raise table.error(j, long, "has three parts, but the training cells had two")
-        if (wanted if wanted in _CLOCKS else unit) == schema.MINUTES_SECONDS:
+        if (unit if wanted == schema.HOURS else wanted) == schema.MINUTES_SECONDS:
             values = np.where(short, values / 60, values)
     if unit in ("", "%", schema.YES_NO, wanted):
         return values

@@ -102,9 +102,10 @@ def _category_from_1(old: Document) -> Document:
 
 
 def _dates_from_1(old: Document) -> Document:
-    """Format 1 took every time as UTC, and two-digit years as strptime does."""
+    """Format 1 took every time as UTC, two-digit years from 1977, and Jan-15 as of the year 1."""
     order = {True: "day first", False: "month first", None: None}[old["day_first"]]
-    return old | {"format": {"form": None, "order": order, "century": 1969, "zone": "UTC"}}
+    order, century = ("no year", 1) if old["fill"] < -700_000 else (order, 1977)
+    return old | {"format": {"form": None, "order": order, "century": century, "zone": "UTC"}}
 
 
 def _columns_from_1(old: Document) -> Document:

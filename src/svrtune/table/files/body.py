@@ -13,6 +13,7 @@ from svrtune.table.column import Column
 from svrtune.table.files import footer
 from svrtune.table.files.cells import VALUE, WORD, Row, kinds_of, starts_a_comment
 from svrtune.table.files.header import Top
+from svrtune.table.files.records import SPACES
 from svrtune.table.files.request import ReadOptions
 from svrtune.table.lines import EMPTY, Account
 from svrtune.table.table import Table
@@ -79,13 +80,13 @@ class Body:
     """Sorts the rows of one file, and keeps their account."""
 
     def __init__(
-        self, top: Top, options: ReadOptions, source: str, account: Account, spaced: bool = False
+        self, top: Top, options: ReadOptions, source: str, account: Account, separator: str = ""
     ) -> None:
         self.top, self.options, self.source, self.account = top, options, source, account
-        self.spaced = spaced  # then a line cannot show which of its cells it lacks
+        self.separator = separator
         self.seen = self.rows = 0
         self.short: list[int] = []
-        self.sums = footer.Sums(top.needed)
+        self.totals = footer.Totals(top)
 
     def _tally(self, rows: list[Row], columns: list[int]) -> tuple[Ints, Ints]:
         kinds = kinds_of(rows, columns, self.options.conventions.gaps)
@@ -95,30 +96,34 @@ class Body:
         self.account.pass_over(reason, grid.numbers[places], int(grid.heights[places].sum()))
 
     def _are_rows(self, lines: list[Row]) -> bool:
-        """Whether the first line, and half of the others, could be rows of the table."""
-        fit = np.array([len(line) == self.top.width for line in lines])
-        if not fit[0] or 2 * fit[1:].mean() < 1 or (self.top.width == 1 and lines[0] != ['"']):
+        """Whether half of the later lines could be rows. If that is one line, so must the first."""
+        top, lengths = self.top, np.array([len(line) for line in lines])
+        fit = (lengths <= top.width) & (lengths > max(top.typed, default=top.width - 1))
+        if 2 * fit[1:].mean() < 1 or (top.width == 1 and lines[0] != ['"']):
             return False
-        values, words = self._tally(lines, self.top.typed)
-        fit &= (values > words) | (not self.top.typed)
-        return bool(values[0] >= words[0] and 2 * fit[1:].mean() >= 1)
+        if not (fit[0] or fit[1:].sum() > 1):
+            return False
+        values, words = self._tally(lines, top.typed)
+        later = (fit & ((values > words) | (not top.typed)))[1:]
+        return bool(2 * later.mean() >= 1 and (later.sum() > 1 or values[0] >= words[0]))
 
     def _check_quotes(self, grid: Grid) -> None:
         """Two stray quotes make one cell of all the rows between them."""
         for place, lines in grid.spanning.items():
             if len(lines) > 1 and self._are_rows(lines):
                 raise InputError(
-                    f"{self.source}, row {grid.numbers[place]} opens a quote that takes in the "
-                    f"next {len(lines) - 1:,} lines, which look like rows of their own. If a cell "
+                    f"{self.source}, row {grid.numbers[place]} opens a quote that makes one "
+                    f"cell of {len(lines):,} lines, which look like rows of their own. If a cell "
                     'is a lone quote, remove it or write it as """"'
                 )
 
     def _comments(self, grid: Grid, places: Ints) -> Ints:
         places = places[flags(pc.starts_with(grid.cells(0, places), "#"))]
         rows = grid.rows(places)
-        values, words = self._tally(rows, self.top.typed)
+        values, words = self._tally(rows, self.top.needed)
         # A label may begin with # too.
-        unfit = (0 in self.top.typed) | (grid.widths[places] != self.top.width) & (values <= words)
+        unfit = (grid.widths[places] != self.top.width) | (values < words)
+        unfit |= (values == words) & (0 in self.top.needed)
         return np.asarray(places[unfit & np.array([starts_a_comment(r[0]) for r in rows], bool)])
 
     def _refuse(self, row: int, amount: str, remedy: str) -> None:
@@ -139,9 +144,10 @@ class Body:
                 "more",
                 "Quote any cell that holds the separator",
             )
-        # Some programs leave the empty cells off the end of every line.
+        # Some programs leave the empty cells off the end of every line. Spaces cannot show which.
         if self.short and (
-            self.spaced or (grid.last and len(self.short) == 1 and self.rows > _MANY_ROWS)
+            self.separator == SPACES
+            or (grid.last and len(self.short) == 1 and self.rows > _MANY_ROWS)
         ):
             self._refuse(self.short[0], "fewer", "Mark each gap, with NA for example")
         if grid.last and self.short:
@@ -190,13 +196,9 @@ class Body:
         self.rows += len(places)
         self._check_widths(grid, places)
         table = self._table(grid, places, column)
-        if grid.last:
-            end = self.sums.first_total(table, grid.rows(places[-footer.MOST_TOTALS :]))
-            self._pass_over(grid, places[end:], footer.REASON)
-            table = table if end == len(places) else self._table(grid, places[:end], column)
-            places = places[:end]
-        else:
-            self.sums.add(table)
+        if (totals := self.totals.among(table, grid.last)).any():
+            self._pass_over(grid, places[totals], footer.REASON)
+            table = self._table(grid, places := places[~totals], column)
         self.account.data += int(grid.heights[places].sum())
         if grid.last and not self.account.data:
             raise InputError(f"{self.source} has a header but no rows")
@@ -215,6 +217,7 @@ class Body:
             source=self.source,
             lines=grid.numbers[places],
             headings=headings or (),
+            separator=self.separator,
         )
 
 

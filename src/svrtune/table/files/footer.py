@@ -3,126 +3,149 @@
 import re
 
 import numpy as np
+import pyarrow.compute as pc
 
-from svrtune.arrays import Floats, Ints
+from svrtune.arrays import Bools, Floats, Ints
 from svrtune.table.files.cells import VALUE, WORD, Row, filled, kinds_of
 from svrtune.table.files.header import Top
 from svrtune.table.files.request import ReadOptions
-from svrtune.table.labels import fold
 from svrtune.table.table import Table
+from svrtune.table.text import flags, matches
 
 REASON = "notes or totals"
-MOST_TOTALS = 8  # rows
-_TOTAL = re.compile(
-    r"((grand|sub) ?)?(totals?|sums?|summe|gesamt|totale|totaal|suma|soma)\b.{0,15}"
+_TOTAL = r"(.{0,30} )?(grand|sub)?-?(totals?|sums?|summe|gesamt|totale|totaal|suma|soma)\b.{0,15}"
+_STATISTIC = (
+    r"(mean|average|avg|mittelwert|moyenne|media|median|min|minimum|max|maximum|range|count|n"
+    r"|std|sd|stdev|std\.? dev|se|sem|var|variance|cv)\W*"
 )
-_MEAN = re.compile(r"(mean|average|avg|mittelwert|moyenne|media)\W*")
-_STATISTIC = re.compile(r"(median|min|minimum|max|maximum|count|n|std|sd|stdev|std\.? dev)\W*")
-_SUMMED_COLUMNS = 10
+_SUMMED_COLUMNS, _LABEL_COLUMNS, _LAST_ROWS = 10, 3, 12
 _ROUNDING = 3e-3  # of a total as it was printed
 
 
-def _says(cells: Row, *patterns: re.Pattern[str]) -> bool:
-    return any(pattern.fullmatch(fold(cell)) for cell in cells[:20] for pattern in patterns)
-
-
-def _is_prose(row: Row) -> bool:
-    return any(len(cell.split()) > 2 or re.search(r"[^\d\s]:( |$)", cell) for cell in row[:20])
+def _is_prose(text: str) -> bool:
+    return len(text.split()) > 2 or re.search(r"[^\d\s]:( |$)", text) is not None
 
 
 def first_note(rows: list[Row], widths: Ints, top: Top, options: ReadOptions) -> int:
     """Where notes begin among a file's last rows, or their number if there are none."""
-    gaps = options.conventions.gaps
-    values, words = (
-        (kinds_of(rows, top.typed, gaps) == kind).sum(axis=1) for kind in (VALUE, WORD)
-    )
-    unreadable = (kinds_of(rows, top.needed, gaps) == WORD).any(axis=1)
+    kinds = kinds_of(rows, top.typed, options.conventions.gaps)
+    values, words = ((kinds == kind).sum(axis=1) for kind in (VALUE, WORD))
+    unreadable = (kinds[:, np.isin(top.typed, top.needed)] == WORD).any(axis=1)
     end, blank = len(rows), [not filled(row) for row in rows]
     for i in range(len(rows) - 1, 0, -1):
-        row, apart = rows[i], blank[i - 1]
         if blank[i]:
             end = i if end == i + 1 and (end < len(rows) or widths[i] == 0) else end
             continue
-        labelled = _says([row[j] for j in top.typed[:20]], _TOTAL, _MEAN, _STATISTIC) and (
-            values[i] or len(top.typed) > 1
-        )
-        ragged = widths[i] != top.width and (
-            widths[i] > top.width or not any(widths[:i] - widths[i] == 0) or _is_prose(row)
-        )
-        if (
-            not labelled
-            and (values[i] > words[i] or not (top.typed or ragged))
-            and not (ragged and words[i] and _is_prose(row))
-        ):
+        j, text = next((j, cell.strip()) for j, cell in enumerate(rows[i]) if cell.strip())
+        if text in options.labels or any(row[j].strip() == text for row in rows[:i]):
             break
-        lone = filled(row) == 1 < top.width and not any(row[0] and row[0] == r[0] for r in rows[:i])
+        prose, apart = _is_prose(text), blank[i - 1]
+        ragged = widths[i] != top.width and (prose or widths[i] not in widths[:i])
+        summary = j in top.needed and re.fullmatch(f"{_TOTAL}|{_STATISTIC}", text, re.IGNORECASE)
+        plain = values[i] > words[i] or not (top.typed or ragged)
+        if plain and not (summary or (ragged and prose and words[i])):
+            break
         # A row without values has no target either, so `fit` loses nothing by it.
-        cannot_be_data = unreadable[i] or not (options.predicting or values[i])
-        if (
-            labelled
-            or ragged
-            or (cannot_be_data and (apart or lone or _is_prose(row)))
-            or (apart and (widths[i - 1] == 0 or _is_prose(row)))
-        ):
+        unusable = unreadable[i] or not (options.predicting or values[i])
+        stands_out = apart or prose or filled(rows[i]) == 1 < top.width
+        if (summary and top.width > 1) or ragged or (unusable and stands_out) or (apart and prose):
             end = i
     return end
 
 
-class Sums:
-    """Of some columns so far, under either decimal mark, to know a row of totals by."""
+class Totals:
+    """Finds rows of totals by their arithmetic, and keeps the sums that it takes between parts."""
 
-    def __init__(self, columns: list[int]) -> None:
-        self.columns = columns[:_SUMMED_COLUMNS]
-        self.total, self.count, self.largest = np.zeros((3, len(self.columns), 2))
+    def __init__(self, top: Top) -> None:
+        self.columns = top.needed[:_SUMMED_COLUMNS]
+        self.labels = [j for j in range(top.width) if j not in top.typed or j == 0][:_LABEL_COLUMNS]
+        self.blank = [j for j in self.labels if j not in top.typed]
+        # For each column under either decimal mark.
+        self.total, self.count = np.zeros((2, len(self.columns), 2))
+        self.low, self.high = np.full((2, len(self.columns), 2), np.nan)
 
-    def _readings(self, table: Table) -> list[list[Floats]]:
-        return [list(table.column(j).numbers.readings.values()) for j in self.columns]
+    def _labelled(self, table: Table, pattern: str, first: int = 0) -> Bools:
+        """Which rows, from the `first` on, have such a label."""
+        found = np.zeros(len(table), bool)
+        for column in map(table.column, self.labels):
+            if first:
+                found[first:] |= matches(column.text[first:], rf"(?i)^\s*(?:{pattern})$")
+            elif not column.is_nested and column.numbers.unreadable.any():
+                spellings, index = column.spellings()
+                found |= matches(spellings, rf"(?i)^\s*(?:{pattern})$")[index]
+        return found
 
-    def add(self, table: Table, rows: slice = slice(None)) -> None:
-        table.select(self.columns).parse()
-        for k, readings in enumerate(self._readings(table)):
-            for mark, values in enumerate(readings):
-                if mark and values is readings[0]:
-                    for each in (self.total, self.count, self.largest):
-                        each[k, 1] = each[k, 0]
-                    continue
-                known = np.isfinite(values[rows])
-                with np.errstate(over="ignore", invalid="ignore"):
-                    self.total[k, mark] += values[rows].sum(where=known)
-                self.count[k, mark] += np.count_nonzero(known)
-                self.largest[k, mark] = np.abs(values[rows]).max(
-                    where=known, initial=self.largest[k, mark]
-                )
+    def _add(self, readings: list[list[Floats]], rows: Bools) -> None:
+        for k, pair in enumerate(readings):
+            figures = []
+            for values in pair[: 1 + (pair[0] is not pair[1])]:
+                known = values[rows & np.isfinite(values)]
+                ends = (known.min(), known.max()) if len(known) else (np.nan, np.nan)
+                figures.append((known.sum(), len(known), *ends))
+            total, count, low, high = np.transpose(figures)
+            self.total[k], self.count[k] = self.total[k] + total, self.count[k] + count
+            self.low[k], self.high[k] = np.fmin(self.low[k], low), np.fmax(self.high[k], high)
 
-    def _sums_up(self, row: Row, values: Floats) -> bool:
-        """Under a label, most columns must agree. Without one, all must, and at least two."""
-        present = np.asarray(np.isfinite(values).any(axis=1))
-        with np.errstate(all="ignore"):
-            agrees = np.isclose(values, self.total, _ROUNDING, 0)
-            # Values that double from row to row also add up to the next one.
-            telling = (agrees & (np.abs(values) > 2.1 * self.largest)).any(axis=1).sum()
-            means = np.isclose(values, self.total / self.count, 10 * _ROUNDING, 0)
-        sums = agrees & (self.count > 1) & (values != 0)
-        if _says(row, _TOTAL):  # a row of totals may give the mean of some columns
-            return bool(sums.any() and 2 * (agrees | means).any(axis=1).sum() > present.sum())
-        if _says(row, _MEAN):
-            return bool(2 * means.any(axis=1).sum() > present.sum())
-        return bool(telling >= 2 and agrees[present].any(axis=1).all())
+    @staticmethod
+    def _most_equal(row: Floats, *figures: Floats, slack: float = _ROUNDING) -> bool:
+        agrees = np.any([np.isclose(row, figure, slack, 0) for figure in figures], axis=(0, 2))
+        return bool(2 * agrees.sum() > np.isfinite(row).any(axis=1).sum())
 
-    def first_total(self, table: Table, last_rows: list[Row]) -> int:
-        """The place of a row of totals after which no data comes, or the table's length."""
-        n = len(table)
+    def _is_bare_total(self, table: Table, row: Floats) -> bool:
+        """Without a label, all columns must agree, and two must be far above any other row."""
+        if any(flags(pc.not_equal(table.column(j).text[-1:], "")).any() for j in self.blank):
+            return False
+        agrees = np.isclose(row, self.total, _ROUNDING, 0) & (self.count > 3)
+        # Values that double from row to row also add up to the next one.
+        telling = agrees & (np.abs(row) > 2.1 * np.fmax(self.high, -self.low))
+        return bool(telling.any(axis=1).sum() > 1 and (agrees | np.isnan(row)).any(axis=1).all())
+
+    @np.errstate(all="ignore")
+    def among(self, table: Table, last: bool) -> Bools:
+        """Which rows are totals, subtotals, or statistics at the end."""
+        n, found = len(table), np.zeros(len(table), bool)
         if not self.columns or n == 0:
-            return n
-        first = n - len(last_rows)
-        self.add(table, slice(first))
-        values = np.array([[each[first:] for each in pair] for pair in self._readings(table)])
-        ending = [
-            _says(row, _TOTAL, _MEAN, _STATISTIC) or not np.isfinite(values[..., i]).any()
-            for i, row in enumerate(last_rows)
-        ]
-        for i, row in enumerate(last_rows):
-            if all(ending[i + 1 :]) and self._sums_up(row, values[..., i]):
-                return first + i
-            self.add(table, slice(first + i, first + i + 1))
-        return n
+            return found
+        table.select(self.columns).parse()
+        readings = [list(table.column(j).numbers.readings.values()) for j in self.columns]
+
+        def cells(rows: int | slice) -> Floats:
+            return np.array([[values[rows] for values in pair] for pair in readings])
+
+        totals, end = self._labelled(table, _TOTAL), n
+        statistics = self._labelled(table, _STATISTIC, max(1, n - _LAST_ROWS))
+        while (
+            last
+            and end > 1
+            and (totals[end - 1] or statistics[end - 1] or np.isnan(cells(end - 1)).all())
+        ):
+            end -= 1
+        bare = last and not totals[end - 1]
+        self._add(readings, ~totals & (np.arange(n) < end - bare))
+        if bare and end == n and self._is_bare_total(table, cells(n - 1)):
+            found[-1] = True
+            return found
+        self._add(readings, bare & (np.arange(n) == end - 1))
+        mean, edges = (
+            self.total / self.count,
+            np.flatnonzero(np.concatenate([[1], totals, [1]])) - 1,
+        )
+        for before, i, after in zip(edges, edges[1:], edges[2:], strict=False):
+            parts = [cells(slice(a + 1, b)) for a, b in ((before, i), (i, after)) if b - a > 2]
+            sums = [np.nansum(part, axis=2) for part in parts] + [self.total] * bool(
+                self.count.max() > 1
+            )
+            row = cells(i)  # which may give the mean of some columns
+            found[i] = any(
+                np.isclose(row, s, _ROUNDING, 0)[row != 0].any() and self._most_equal(row, s, mean)
+                for s in sums
+            )
+        # A label that the data has too, such as a grade of "average", is no statistic.
+        statistics &= statistics[end:].any() and not self._labelled(table, _STATISTIC)[:end].any()
+        if found[end:].any() or any(
+            self._most_equal(cells(i), self.low, self.high)
+            or self._most_equal(cells(i), mean, slack=10 * _ROUNDING)
+            for i in np.flatnonzero(statistics).tolist()
+        ):
+            found[end + int(np.argmax((found | statistics)[end:])) :] = True
+        return found

@@ -75,7 +75,12 @@ class _Sample:
         by_position = all(
             name.isdecimal() and 0 < int(name[:9]) <= self.width + 1 for name in expected
         )
-        counts_up = len(cells) > 1 + by_position and cells == [str(k) for k in range(len(cells))]
+        # pandas heads columns 0, 1, 2. Rows with fractions show that a shorter run is no row.
+        fractions = all("." in "".join(self.rows[i]) for i in np.flatnonzero(self.is_data)[1:])
+        fractions &= bool(self.is_data.sum() > 2)
+        counts_up = len(cells) > (1 if fractions else 1 + by_position) and any(
+            cells == [str(first + k) for k in range(len(cells))] for first in range(1 + fractions)
+        )
         # A comment is a header only if it fits the rows. It must have its own separators for that.
         possible = [
             i
@@ -97,6 +102,7 @@ class _Sample:
             return data
         body = np.median(self.filled[self.is_data]) if self.is_data.any() else self.width
         above = [i for i in possible if i < data and 2 * self.filled[i] > body and self.words[i]]
+        above = [i for i in above if not (by_position and self.comment[i])]
         if not self.is_data.any():  # nothing tells names from labels
             return next(
                 iter(above or [i for i in possible if len(self.rows[i]) == self.width]), None
@@ -117,7 +123,8 @@ class _Sample:
         below = [self.rows[k] for k in np.flatnonzero(self.is_data) if k > i]
         recurs = any(other[j : j + 1] == row[j : j + 1] for other in below for j in labels)
         words, values = ((kinds == kind).sum() for kind in (WORD, VALUE))
-        return bool(below and words > 2 * values and not self.is_data[i] and not recurs)
+        enough = words > 2 * values and (not labels or 2 * words > len(needed))
+        return bool(below and enough and not self.is_data[i] and not recurs)
 
     def has_row_names(self, headings: Row, start: int) -> bool:
         """R and pandas may give the column of row names no heading, not even an empty one."""

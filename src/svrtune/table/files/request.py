@@ -16,6 +16,7 @@ class ReadOptions:
     expected: Collection[str] = ()  # names that the header should have
     # Rows to predict are read in parts, and a row that may be data is. `expected` are the inputs.
     predicting: bool = False
+    labels: Collection[str] = ()  # that the fit met. A row that begins with one is data.
 
     def expecting(self, names: Collection[str]) -> "ReadOptions":
         return replace(self, expected=names)

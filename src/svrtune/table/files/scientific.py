@@ -6,6 +6,7 @@ import re
 import zlib
 from collections.abc import Collection
 from typing import IO
+from urllib.parse import quote, unquote
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,10 @@ from svrtune.table.lines import EMPTY, Account
 from svrtune.table.table import Table
 from svrtune.table.text import cells_of
 
+# SciPy takes only ASCII labels that are all quoted or all not. Dates and their formats stay.
+_PLAIN = re.compile(
+    r"""['"](?!yy|dd|MM|\d+[-/]\d+[-/])((?<=')[^']+|(?<=")[^"]+)['"](?=\s|[,}]|$)|[^\x00-\x7f]|%"""
+)
 _MATRICES = re.compile(r"double|single|logical|sparse|u?int\d+")
 
 
@@ -37,19 +42,26 @@ def read_arff(text: str, source: str, account: Account) -> Table:
         account.pass_over(reason, rows, len(rows))
     account.header, kept = int((first == "@").sum()), ~np.isin(first, ["", "%"])
     shape_within(source, len(lines), account.header)
+    plain = [
+        _PLAIN.sub(lambda m: quote(m[1] or m[0], ""), line)
+        for line in np.array(lines, object)[kept]
+    ]
     try:
-        rows, facts = arff.loadarff(io.StringIO("\n".join(np.array(lines, object)[kept]) + "\n"))
+        rows, facts = arff.loadarff(io.StringIO("\n".join(plain) + "\n"))
     except (arff.ArffError, ValueError, NotImplementedError, LookupError, StopIteration) as error:
         raise InputError(f"{source} cannot be read as ARFF ({error}); save it as CSV") from error
     numbers, account.data = numbers[kept & (first != "@")], len(rows)
     if len(rows) == 0 or len(rows) != len(numbers) or "relational" in facts.types():
         raise InputError(f"{source} cannot be read as ARFF: it is not a table of plain rows")
+    for number, line in zip(numbers, plain[account.header :], strict=True):
+        if line.count(",") >= len(facts.names()):
+            raise InputError(f"{source}, row {number} has more fields than there are attributes")
     columns = []
     for name, kind in zip(facts.names(), facts.types(), strict=True):
         values = rows[name].astype("datetime64[s]") if kind == "date" else rows[name]
         if kind == "nominal":
-            values = [None if label == b"?" else label.decode().strip("'") for label in values]
-        columns.append(Column(name.strip("'\""), cells_of(values), kind == "nominal", typed=True))
+            values = [None if label == b"?" else unquote(label) for label in values]
+        columns.append(Column(unquote(name), cells_of(values), kind == "nominal", typed=True))
     return Table([column.name for column in columns], columns, source=source, lines=numbers)
 
 

@@ -42,7 +42,7 @@ def _encoding(stream: IO[bytes], source: str, account: Account) -> str:
         raise InputError(
             f"{source} is not a table: it is neither text nor of a kind that svrtune reads"
         )
-    if runs and not name.lower().startswith("utf-8"):
+    if runs and not name.lower().startswith("utf"):
         account.assumptions.append(
             f"{source} is not UTF-8, and was read as {name}. If its letters come out wrong, name "
             "its encoding with --encoding."
@@ -95,7 +95,7 @@ def _delimited(
         account.total += count
         if body is None:
             top = find_top(first_rows(records.rows()), options, source)
-            body = Body(top, options, source, account, spaced=dialect.separator == SPACES)
+            body = Body(top, options, source, account, dialect.separator)
         held = len(records.texts) + (0 if options.predicting else rows)
         shape_within(source, held, body.top.width)
         grids.append(_grid(records, body.top.width, first + rows))

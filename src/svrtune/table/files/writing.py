@@ -30,7 +30,7 @@ from svrtune.table.text import Cells, as_text, is_text, matches, text_of
 _WHOLE = r"^(0|-?[1-9]\d{0,14})$"
 _SHORTEST = r"^-?(0|[1-9]\d{0,14})(\.\d*[1-9])?$"
 _POINTED = r"^-?(0|[1-9]\d{0,14})\.(0|\d*[1-9])$"
-_NUMERAL = r"^[-+]?(\d{1,15}\.?\d*|\.\d+)([eE][-+]?\d\d?)?$"
+_NUMERAL = r"^[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][-+]?\d\d?)?$"
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_TEXT = 1_048_576, 16_384, 32_767
 
 
