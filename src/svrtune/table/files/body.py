@@ -122,8 +122,7 @@ class Body:
         rows = grid.rows(places)
         values, words = self._tally(rows, self.top.needed)
         # A label may begin with # too.
-        unfit = (grid.widths[places] != self.top.width) | (values < words)
-        unfit |= (values == words) & (0 in self.top.needed)
+        unfit = (grid.widths[places] != self.top.width) | ((values == 0) & (words > 0))
         return np.asarray(places[unfit & np.array([starts_a_comment(r[0]) for r in rows], bool)])
 
     def _refuse(self, row: int, amount: str, remedy: str) -> None:
