@@ -7,8 +7,8 @@ from common import geomean, parser, rmse, split, tables
 from standins import rarer_kinds, standins
 
 from svrtune import SVRCV
-from svrtune.features import presentations as forms
 from svrtune.search import auto
+from svrtune.transforms import columns as forms
 
 
 def without_kernel(name):

@@ -19,7 +19,7 @@ from sklearn.svm import LinearSVR
 
 import svrtune
 from svrtune import SVR, SVRCV
-from svrtune.io.onnx import write_onnx
+from svrtune.export.onnx import write_onnx
 from svrtune.search.strategies import STRATEGIES
 from svrtune.table.files.reading import read_table
 from svrtune.table.files.request import ReadOptions

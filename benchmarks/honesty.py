@@ -14,7 +14,7 @@ from joblib import Parallel, delayed
 from kinds import KINDS
 
 from svrtune import SVRCV
-from svrtune.summary import as_json
+from svrtune.report.summary import as_json
 
 HEADER = "true / reported RMSE | coverage | with outer_cv | infinite | skill claimed | outside |"
 

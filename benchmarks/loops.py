@@ -18,8 +18,9 @@ def vector_width(function, instruction):
 
 
 def main():
-    from svrtune import gram, kernels
-    from svrtune.resources import working
+    from svrtune._utils.resources import working
+    from svrtune.kernels import gram
+    from svrtune.kernels import table as kernels
     from svrtune.solver import smo
 
     X, y = generated(8192)

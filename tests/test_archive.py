@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import svrtune
 from svrtune import SVRCV, InputError
-from svrtune.output import whole_file
+from svrtune._utils.output import whole_file
 
 
 @pytest.fixture(scope="module")

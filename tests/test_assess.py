@@ -11,8 +11,8 @@ import svrtune
 from svrtune import SVRCV
 from svrtune.cv import plan
 from svrtune.cv.folds import default_splits
-from svrtune.cv.sample import sample_of
-from svrtune.summary import as_json
+from svrtune.cv.rows import unique_rows
+from svrtune.report.summary import as_json
 
 
 def covered(model, X, y, coverage=0.9):
@@ -82,7 +82,7 @@ def test_training_rows_precede_test_rows(groups):
     r = np.random.default_rng(0)
     time = np.arange(200) // 3 * 1.0
     splits = default_splits(
-        sample_of(r.random((200, 1)), r.random(200), np.ones(200)), groups, time, 5, 0
+        unique_rows(r.random((200, 1)), r.random(200), np.ones(200)), groups, time, 5, 0
     )
     assert len(splits) == 5
     for train, test in splits:

@@ -7,8 +7,8 @@ from scipy.signal import savgol_filter
 from sklearn.datasets import make_friedman1
 
 from svrtune import SVRCV
-from svrtune.features import presentations as forms
-from svrtune.search.process import Process, Proposal
+from svrtune.search.gaussian_process import GaussianProcess, Proposal
+from svrtune.transforms import columns as forms
 
 
 def error_ratio(X, y, model, rows):
@@ -111,8 +111,10 @@ def test_the_likelihoods_gradient(monkeypatch, kernel):
         checked.append(len(theta))
         return start
 
-    monkeypatch.setattr(Process, "_minimise", compare)
-    process = Process(np.sin(Z[:, 0]), r.uniform(0.5, 2, 40), [np.arange(40)], kernel, lambda: None)
+    monkeypatch.setattr(GaussianProcess, "_minimise", compare)
+    process = GaussianProcess(
+        np.sin(Z[:, 0]), r.uniform(0.5, 2, 40), [np.arange(40)], kernel, lambda: None
+    )
     process.one_width(Z, 6.0)
     process.many_widths(Z, np.column_stack([Z[:, :2], np.exp(Z[:, 2])]), Proposal(0.2, 0.1, 0.1), 1)
     assert checked == [2, 6]

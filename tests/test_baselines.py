@@ -10,10 +10,10 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.preprocessing import StandardScaler
 
 from svrtune import SVRCV
-from svrtune.assess import baselines
-from svrtune.assess.history import Series
-from svrtune.assess.verdict import Errors, verdict
-from svrtune.summary import as_json
+from svrtune.fitting import baselines
+from svrtune.fitting.history import Series
+from svrtune.fitting.verdict import Errors, verdict
+from svrtune.report.summary import as_json
 
 PREVIOUS = "the previous row's value"
 

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from svrtune import SVRCV, InputError, plot
-from svrtune.summary import as_json
+from svrtune.report.summary import as_json
 
 
 def test_mixed_columns_are_learnt_from(mixed):

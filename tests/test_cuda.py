@@ -10,12 +10,14 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_friedman1
 
-from svrtune import SVR, SVRCV, InputError, gram, model
+from svrtune import SVR, SVRCV, InputError
+from svrtune._utils.resources import Workers
 from svrtune.backends.cuda import batch, card, programs
 from svrtune.backends.threads import ThreadBackend
-from svrtune.gram import Points
-from svrtune.kernels import NAMES, Kernel
-from svrtune.resources import Workers
+from svrtune.kernels import gram
+from svrtune.kernels.gram import Points
+from svrtune.kernels.table import NAMES, Kernel
+from svrtune.model import predictor
 
 ROWS = int(os.environ.get("SVRTUNE_TEST_ROWS", 10 if programs.SIMULATED else 3000))
 GRID = {"search": "grid", "C": [0.3, 3.0], "epsilon": [0.05, 0.3], "gamma": [0.1, 0.4], "cv": 2}
@@ -92,7 +94,7 @@ def test_what_float32_cannot_hold_goes_to_the_cpu(table, on_cpu, monkeypatch):
 @pytest.mark.parametrize("in_blocks", [False, True])
 def test_one_fit_is_optimal_and_predicts_anywhere(table, monkeypatch, in_blocks):
     X, y = table
-    monkeypatch.setattr(model, "_PARALLEL_VALUES", 0)
+    monkeypatch.setattr(predictor, "_PARALLEL_VALUES", 0)
     monkeypatch.setattr(gram, "_each_tile", None)  # no kernel matrix may come from the CPU
     if in_blocks:
         monkeypatch.setattr("svrtune.solver.solve._WHOLE_MATRIX_ROWS", 0)

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 import svrtune
 from svrtune import SVRCV
-from svrtune.assess import calibration
+from svrtune.fitting import calibration
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(45, 400), (45, 2), (300, 1), (300, 100)])

@@ -10,7 +10,7 @@ import pytest
 from sklearn.datasets import dump_svmlight_file
 
 from svrtune import SVRCV
-from svrtune.kernels import NAMES
+from svrtune.kernels.table import NAMES
 
 HARD = {
     "plain": (0, 0, {}),
@@ -50,7 +50,7 @@ def test_onnx_holds_logarithms_spectra_and_several_targets(cli):
     parts = r.random((80, 3))
     S = parts @ r.random((3, 30)) * r.lognormal(size=(80, 1)) + r.normal(size=(80, 1))
     model = SVRCV(spectra=True).fit(S, parts[:, 0] / parts.sum(axis=1))
-    assert model.model_.targets[0].regressor.presentation.spectral is not None
+    assert model.model_.targets[0].regressor.transform.spectral is not None
     np.testing.assert_allclose(through_onnx(cli, model, {"X": S}), model.predict(S), atol=1e-7)
 
 

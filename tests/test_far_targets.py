@@ -11,14 +11,14 @@ from sklearn.metrics import root_mean_squared_error as rmse
 from sklearn.model_selection import KFold, cross_val_predict
 
 from svrtune import SVRCV
-from svrtune.assess.errors import dominant
-from svrtune.cv.sample import sample_of
+from svrtune.cv.rows import unique_rows
 from svrtune.cv.screening import screened
-from svrtune.summary import as_json
+from svrtune.fitting.errors import dominant
+from svrtune.report.summary import as_json
 
 
 def set_aside(X, y):
-    return list(np.flatnonzero(screened(sample_of(X, y, np.ones(len(y)))).set_aside))
+    return list(np.flatnonzero(screened(unique_rows(X, y, np.ones(len(y)))).set_aside))
 
 
 @pytest.fixture
@@ -150,7 +150,7 @@ def test_onnx_holds_the_caps(cli):
     model = SVRCV().fit(X, y)
     regressor, new = model.model_.targets[0].regressor, X * [10, 2]
     assert model.predict(new).max() == regressor.target.ceiling
-    assert regressor.presentation.cap[0] == X[:, 0].max()
+    assert regressor.transform.cap[0] == X[:, 0].max()
     model.save("m.svr")
     cli("export", "m.svr", "--onnx", "m.onnx")
     exported = onnxruntime.InferenceSession("m.onnx").run(None, {"X": new})[0]

@@ -24,7 +24,7 @@ import scipy.io
 import xlsxwriter
 from pyarrow import parquet
 
-from svrtune import output
+from svrtune._utils import output
 from svrtune.table.files import limits, records, text
 
 R = np.random.default_rng(0)

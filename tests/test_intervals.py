@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from svrtune import SVRCV
-from svrtune.intervals import conformal_quantile
+from svrtune.model.intervals import conformal_quantile
 
 
 def misses(model, X, y):

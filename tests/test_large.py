@@ -9,7 +9,7 @@ from sklearn.datasets import make_friedman1
 
 import svrtune
 from svrtune import SVR, SVRCV
-from svrtune.resources import available_memory
+from svrtune._utils.resources import available_memory
 from svrtune.search import tune
 
 

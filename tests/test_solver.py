@@ -8,10 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.exceptions import ConvergenceWarning
 
-from svrtune import SVR, gram
-from svrtune.gram import Points
-from svrtune.kernels import NAMES, Kernel, decay
-from svrtune.resources import Workers
+from svrtune import SVR
+from svrtune._utils.resources import Workers
+from svrtune.kernels import gram
+from svrtune.kernels.gram import Points
+from svrtune.kernels.table import NAMES, Kernel, decay
 from svrtune.solver.newton import DenseSystem, newton
 
 

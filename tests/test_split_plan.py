@@ -18,8 +18,8 @@ from sklearn.model_selection import (
 )
 
 from svrtune import SVRCV, InputError
+from svrtune.report.summary import as_json
 from svrtune.search import tune
-from svrtune.summary import as_json
 
 SHUFFLED = KFold(3, shuffle=True, random_state=0)
 

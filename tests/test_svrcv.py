@@ -14,7 +14,7 @@ from sklearn.model_selection import (
 
 from svrtune import SVRCV
 from svrtune.cv.folds import shuffled_splits, units
-from svrtune.cv.sample import sample_of
+from svrtune.cv.rows import unique_rows
 
 GRID = {"C": [0.3, 10.0, 300.0], "epsilon": [0.01, 0.2], "gamma": [0.03, 0.5]}
 
@@ -121,7 +121,7 @@ def test_repeated_noise_shows_no_skill():
 def test_folds_keep_groups_and_repeats_whole(data):
     X, y = (np.concatenate([a, a[:5]]) for a in data)
     groups = np.concatenate([np.arange(400) // 10, np.full(5, 39)])
-    sample = sample_of(X, y, np.ones(405))
+    sample = unique_rows(X, y, np.ones(405))
     splits = shuffled_splits(sample, units(sample, groups), 5, 0)
     assert sorted(np.concatenate([test for _, test in splits])) == list(range(405))
     for train, test in splits:

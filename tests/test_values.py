@@ -12,7 +12,7 @@ import pytest
 
 import svrtune
 from svrtune import SVR, SVRCV, InputError
-from svrtune.summary import as_json
+from svrtune.report.summary import as_json
 from svrtune.table import values
 from svrtune.table.frames import as_table
 from svrtune.table.kinds import kind_of

@@ -7,7 +7,7 @@ __version__ = "0.1.0"
 __all__ = ["SVR", "SVRCV", "InputError", "compare", "load"]
 
 if TYPE_CHECKING:
-    from svrtune.errors import InputError
+    from svrtune._utils.errors import InputError
     from svrtune.estimators.svr import SVR
     from svrtune.estimators.svrcv import SVRCV, load
     from svrtune.study.compare import compare
@@ -18,7 +18,7 @@ _HOMES = {
     "SVRCV": "estimators.svrcv",
     "load": "estimators.svrcv",
     "compare": "study.compare",
-    "InputError": "errors",
+    "InputError": "_utils.errors",
 }
 
 

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from svrtune import charts
-from svrtune.arrays import Floats, dense
-from svrtune.charts import BLUE, GREY, ORANGE, literal
-from svrtune.errors import InputError, listing
+from svrtune._utils.arrays import Floats, dense
+from svrtune._utils.errors import InputError, listing
 from svrtune.estimators import checks, inputs
 from svrtune.estimators.svr import SVR
 from svrtune.estimators.svrcv import SVRCV
-from svrtune.features.scaling import TargetScale
+from svrtune.report import charts
+from svrtune.report.charts import BLUE, GREY, ORANGE, literal
+from svrtune.transforms.target import TargetTransform
 
 __all__ = ["sparsity", "surface", "tube"]
 
@@ -45,23 +45,23 @@ def tube(
     errors cost nothing. It is not a prediction interval.
     """
     if isinstance(model, SVRCV):
-        schema, tuned = model.model_.schema, model.model_.targets[target]
+        schema, fitted = model.model_.schema, model.model_.targets[target]
         encode = inputs.Encoder(schema, inputs.conventions_of(model))
         rows, names = dense(encode(X)), [schema.names[j] for j in schema.numbers]
         places, named = list(schema.numbers), schema.named
         y = encode.targets(y, len(rows), model)[:, target]
         scale, epsilon, label, support = (
-            tuned.regressor.target,
-            tuned.params["epsilon"],
-            tuned.name,
-            tuned.support,
+            fitted.regressor.target,
+            fitted.params["epsilon"],
+            fitted.name,
+            fitted.support,
         )
-        predict: Callable[[Floats], Floats] = tuned.regressor
+        predict: Callable[[Floats], Floats] = fitted.regressor
     else:
         labels, rows = checks.column_labels(X), dense(checks.matrix(X))
         places, named = list(range(rows.shape[1])), labels is not None
         names, y = labels or places, checks.target(y, len(rows), model)
-        scale, epsilon, label, support = TargetScale(), model.epsilon, "y", model.support_
+        scale, epsilon, label, support = TargetTransform(), model.epsilon, "y", model.support_
 
         def predict(values: Floats, /) -> Floats:
             return model.predict(pd.DataFrame(values, columns=labels) if named else values)
@@ -79,9 +79,9 @@ def tube(
         typical[:, j] = values
         return scale(predict(typical))
 
-    x, fitted = rows[:, j], predict(rows)
+    x, predicted = rows[:, j], predict(rows)
     line = np.linspace(x.min(), x.max(), 400)
-    middle, points = along(line), scale.inverse(along(x) + scale(y) - scale(fitted))
+    middle, points = along(line), scale.inverse(along(x) + scale(y) - scale(predicted))
     marked = np.isin(np.arange(len(y)), support)
     ax = _axes(ax)
     low, high = scale.restore(middle - epsilon), scale.restore(middle + epsilon)

@@ -6,11 +6,11 @@ from typing import Protocol
 
 import numpy as np
 
-from svrtune.arrays import Floats, Ints, Matrix, Singles
-from svrtune.gram import Block, Points
-from svrtune.jit import jit
-from svrtune.kernels import Kernel
-from svrtune.resources import Workers
+from svrtune._utils.arrays import Floats, Ints, Matrix, Singles
+from svrtune._utils.jit import jit
+from svrtune._utils.resources import Workers
+from svrtune.kernels.gram import Block, Points
+from svrtune.kernels.table import Kernel
 from svrtune.solver.rules import converged
 from svrtune.solver.selection import survey
 from svrtune.solver.smo import descend, trustworthy, work_slice

@@ -13,11 +13,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from svrtune.arrays import Matrix
+from svrtune._utils.arrays import Matrix
+from svrtune._utils.errors import InputError, needs_extra
+from svrtune._utils.resources import Workers, working
 from svrtune.backends.chain import Backend, Chain, Data, Outcome, hardest_first
 from svrtune.backends.threads import ThreadBackend
-from svrtune.errors import InputError, needs_extra
-from svrtune.resources import Workers, working
 
 with needs_extra("dask"):
     import distributed

@@ -3,12 +3,12 @@
 import itertools
 from collections.abc import Sequence
 
-from svrtune import gram
+from svrtune._utils.resources import Workers
 from svrtune.backends.chain import Chain, Data, Outcome, Shared, hardest_first, run_chain
-from svrtune.gram import Points
-from svrtune.kernels import Kernel
-from svrtune.landmarks import LINEAR, lift
-from svrtune.resources import Workers
+from svrtune.kernels import gram
+from svrtune.kernels.gram import Points
+from svrtune.kernels.table import Kernel
+from svrtune.solver.landmarks import LINEAR, lift
 from svrtune.solver.solve import Limits, needs_no_matrix
 
 _KEPT_MATRICES = 6  # a search seldom returns to older ones, and fresh memory is slow to touch

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from svrtune._utils.errors import InputError
 from svrtune.cli.terminal import say
-from svrtune.errors import InputError
 
 
 def example(
@@ -20,7 +20,7 @@ def example(
     import numpy as np
     import pandas as pd
 
-    from svrtune.output import whole_file
+    from svrtune._utils.output import whole_file
 
     random = np.random.default_rng(seed)
     table = pd.DataFrame(

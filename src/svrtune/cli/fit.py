@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
+from svrtune._utils.errors import InputError
 from svrtune.cli import options as o
 from svrtune.cli.terminal import announcing_compilation, say, say_json
-from svrtune.errors import InputError
 
 
 def fit(
@@ -87,11 +87,11 @@ def fit(
     ] = False,
 ) -> None:
     """Tune an SVR on a table."""
-    from svrtune import summary
+    from svrtune._utils.output import check_output
     from svrtune.cli.training import read_options, read_training
     from svrtune.estimators.svrcv import SVRCV
-    from svrtune.io.model_file.archive import write_model
-    from svrtune.output import check_output
+    from svrtune.export.model_file.archive import write_model
+    from svrtune.report import summary
 
     if test is not None and not assess:
         raise InputError("--test and --no-assess contradict each other")

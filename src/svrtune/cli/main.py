@@ -11,14 +11,14 @@ from typing import Annotated
 import typer
 
 from svrtune import __version__
+from svrtune._utils.errors import InputError
+from svrtune._utils.output import discard_unfinished
 from svrtune.cli.example import example
 from svrtune.cli.fit import fit
 from svrtune.cli.predict import predict
 from svrtune.cli.saved import export, show
 from svrtune.cli.study import compare, study
 from svrtune.cli.terminal import note
-from svrtune.errors import InputError
-from svrtune.output import discard_unfinished
 
 app = typer.Typer(
     add_completion=False,

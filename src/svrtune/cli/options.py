@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from svrtune.errors import InputError
+from svrtune._utils.errors import InputError
 
 _VALUES = "One number fixes it; several, with commas, give the grid or the range."
 

@@ -35,12 +35,12 @@ def predict(
     device: o.Device = "cpu",
 ) -> None:
     """Add a prediction, its interval and any warning to each row of a table."""
+    from svrtune._utils.output import check_output
+    from svrtune._utils.resources import memory_bytes
     from svrtune.backends.cuda import open_device
     from svrtune.cli.predicting import Predictions
     from svrtune.cli.training import read_options
-    from svrtune.io.model_file.archive import read_model
-    from svrtune.output import check_output
-    from svrtune.resources import memory_bytes
+    from svrtune.export.model_file.archive import read_model
     from svrtune.table.files.writing import write_table
 
     if output is not None and str(output) != "-":

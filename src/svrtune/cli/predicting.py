@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from svrtune._utils.errors import InputError
+from svrtune._utils.resources import Device
 from svrtune.cli.terminal import note
-from svrtune.errors import InputError
-from svrtune.model import Model
-from svrtune.resources import Device
-from svrtune.summary import count, intervals
+from svrtune.model.fitted import Model
+from svrtune.report.summary import count, intervals
 from svrtune.table.encode import columns_in, encode
 from svrtune.table.files.reading import read_parts, source_of
 from svrtune.table.files.request import ReadOptions
@@ -32,7 +32,7 @@ def _own_columns(table: Table, model: Model) -> Part:
         indices = schema.origin[1:] if own else list(map(str, range(1, len(schema.names) + 1)))
         names = [table.names[0], *(indices if len(indices) <= _WIDEST_SPARSE else ())]
         return list(map(Output, names, map(pa.array, table.padded(names).toarray().T)))
-    known = [*(schema.names[j] for j in schema.numbers), *(tuned.name for tuned in model.targets)]
+    known = [*(schema.names[j] for j in schema.numbers), *(fitted.name for fitted in model.targets)]
     numeric = {j for name in known for j in table.matching(name)}
     return [
         Output(name, c.cells if c.as_given is None else c.as_given, c.typed, j in numeric)
@@ -72,10 +72,10 @@ class Predictions:
     def _added_to(self, table: Table) -> Part:
         schema, added = self.model.schema, dict[str, Cells]()
         X = encode(columns_in(table, schema), schema, self.remarks)
-        for tuned in self.model.targets:
-            suffix = f"_{tuned.name}" if len(self.model.targets) > 1 else ""
-            predicted = tuned.regressor(X, self.n_jobs, self.device)
-            bounds = tuned.bounds(X, predicted, self.coverage)
+        for fitted in self.model.targets:
+            suffix = f"_{fitted.name}" if len(self.model.targets) > 1 else ""
+            predicted = fitted.regressor(X, self.n_jobs, self.device)
+            bounds = fitted.bounds(X, predicted, self.coverage)
             for name, values in zip(
                 ("prediction", "lower", "upper"), (predicted, *bounds.T), strict=True
             ):
@@ -95,9 +95,9 @@ class Predictions:
         yield f"Outside what the model was fitted on: {count(self.outside, 'row')}."
         if self.empty_rows:
             yield f"Every input is a gap in {rows_named(self.empty_rows)}: no real prediction."
-        for tuned in self.model.targets:
-            if tuned.split.ordered or tuned.calibration.reach(self.coverage) == math.inf:
-                yield intervals(tuned, self.coverage)
+        for fitted in self.model.targets:
+            if fitted.split.ordered or fitted.calibration.reach(self.coverage) == math.inf:
+                yield intervals(fitted, self.coverage)
         for what, counts in (
             ("Gaps filled", self.remarks.gaps),
             ("Limits such as <0.3, read as the limit", self.remarks.limits),

@@ -5,15 +5,15 @@ from typing import Annotated
 
 import typer
 
+from svrtune._utils.errors import InputError, listing
 from svrtune.cli import options as o
 from svrtune.cli.terminal import say, say_json
-from svrtune.errors import InputError, listing
 
 
 def show(model_file: o.ModelFile, as_json: o.Json = False) -> None:
     """Describe a saved model: columns, choices, parameters, errors and versions."""
-    from svrtune import summary
-    from svrtune.io.model_file.archive import read_model
+    from svrtune.export.model_file.archive import read_model
+    from svrtune.report import summary
     from svrtune.table.notes import column_readings
 
     model = read_model(model_file)
@@ -38,9 +38,9 @@ def export(
     ] = None,
 ) -> None:
     """Write a saved model in a form that runs without svrtune."""
-    from svrtune.io.libsvm import check_fits, range_file, write_libsvm
-    from svrtune.io.model_file.archive import read_model
-    from svrtune.output import check_output
+    from svrtune._utils.output import check_output
+    from svrtune.export.libsvm import check_fits, range_file, write_libsvm
+    from svrtune.export.model_file.archive import read_model
 
     if onnx is None and libsvm is None:
         raise InputError("say where to export with --onnx FILE or --libsvm FILE")
@@ -50,7 +50,7 @@ def export(
             check_output(path, model_file, onnx)
         check_fits(model)
     if onnx is not None:
-        from svrtune.io.onnx import write_onnx
+        from svrtune.export.onnx import write_onnx
 
         check_output(onnx, model_file)
         columns = write_onnx(model, onnx)

@@ -87,7 +87,7 @@ def study(
     from rich.console import Console
     from rich.progress import track
 
-    from svrtune.output import whole_file
+    from svrtune._utils.output import whole_file
     from svrtune.study import figures, table
 
     output.mkdir(parents=True, exist_ok=True)

@@ -40,7 +40,7 @@ def say_json(value: Any) -> None:
 
 @contextlib.contextmanager
 def announcing_compilation() -> Iterator[None]:
-    from svrtune.jit import on_first_compile
+    from svrtune._utils.jit import on_first_compile
 
     message = "Compiling the solver for this machine. This takes some seconds, and happens once."
     with on_first_compile(lambda: note(message)):

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from svrtune.arrays import Floats
+from svrtune._utils.arrays import Floats
+from svrtune._utils.errors import InputError, listing
 from svrtune.cli.terminal import note
-from svrtune.errors import InputError, listing
 from svrtune.table import values
 from svrtune.table.files.dialects import FIXED
 from svrtune.table.files.reading import read_table

@@ -6,27 +6,28 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from svrtune.arrays import Floats, Ints, Matrix, snapped
+from svrtune._utils.arrays import Floats, Ints, Matrix, snapped
+from svrtune._utils.resources import Workers
 from svrtune.backends.chain import Data, Outcome
 from svrtune.cv.folds import Fold
-from svrtune.cv.sample import Sample
+from svrtune.cv.rows import UniqueRows
 from svrtune.cv.scoring import Score
-from svrtune.features.geometry import Geometry, geometry
-from svrtune.features.robust import plain_moments
-from svrtune.features.scaling import Presentation, TargetScale
-from svrtune.gram import Points, centre_for
-from svrtune.kernels import Kernel
-from svrtune.landmarks import choose_landmarks, lift
-from svrtune.model import Regressor, expansion_of
-from svrtune.resources import Workers
+from svrtune.kernels.geometry import Geometry, geometry
+from svrtune.kernels.gram import Points, centre_for
+from svrtune.kernels.table import Kernel
+from svrtune.model.predictor import Term, expansion_of
+from svrtune.solver.landmarks import choose_landmarks, lift
+from svrtune.transforms.moments import plain_moments
+from svrtune.transforms.steps import FeatureTransform
+from svrtune.transforms.target import TargetTransform
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class PreparedData:
     """One way to present a sample to the solver."""
 
-    presentation: Presentation
-    target: TargetScale
+    transform: FeatureTransform
+    target: TargetTransform
     centre: Floats | None  # taken from the presented rows, to keep distances exact
     offset: float  # taken from the scaled target, likewise
     data: Data
@@ -42,44 +43,44 @@ class View:
             return beta
         return lift(kernel, points, landmarks, memory, Workers()).coefficients(beta)
 
-    def regressor(self, kernel: Kernel, coef: Floats, intercept: float) -> tuple[Regressor, Ints]:
+    def regressor(self, kernel: Kernel, coef: Floats, intercept: float) -> tuple[Term, Ints]:
         """The model that a solution describes, and its support rows in the sample."""
         points, intercept = self.data.points, intercept + self.offset
         expansion, support = expansion_of(kernel, points, self.centre, coef, intercept)
-        return Regressor(self.presentation, expansion, self.target), support
+        return Term(self.transform, expansion, self.target), support
 
 
 def _points(
-    rows: Ints | None, presentation: Presentation, snap: bool, kernel: Kernel, X: Matrix
+    rows: Ints | None, transform: FeatureTransform, snap: bool, kernel: Kernel, X: Matrix
 ) -> tuple[Points, Floats | None]:
-    Z = presentation(X if rows is None else X[rows])
+    Z = transform(X if rows is None else X[rows])
     Z = snapped(Z) if snap else Z
     centre = centre_for(kernel, Z)
     return Points.of(Z, centre), centre
 
 
 def view_of(
-    sample: Sample,
+    unique: UniqueRows,
     folds: list[Fold],
-    presentation: Presentation,
-    target: TargetScale,
+    transform: FeatureTransform,
+    target: TargetTransform,
     kernel: Kernel,
     most: int | None,
-) -> View:
+) -> PreparedData:
     """`most` limits the support vectors."""
     snap = not target.is_identity  # unscaled data is used exactly as given
-    points, centre = _points(None, presentation, snap, kernel, sample.X)
-    t = snapped(target(sample.y)) if snap else target(sample.y)
-    offset, spread = plain_moments(t, sample.weight)
+    points, centre = _points(None, transform, snap, kernel, unique.X)
+    t = snapped(target(unique.y)) if snap else target(unique.y)
+    offset, spread = plain_moments(t, unique.weight)
     train, test = [fold.train for fold in folds], [fold.test for fold in folds]
-    recipe = partial(_points, sample.first, presentation, snap, kernel)
+    recipe = partial(_points, unique.first, transform, snap, kernel)
     data = Data(points, t - offset, spread, train, test, choose_landmarks(points, most), recipe)
-    return View(presentation, target, centre, offset, data)
+    return PreparedData(transform, target, centre, offset, data)
 
 
 @dataclass(frozen=True)
 class Candidate:
-    view: View
+    view: PreparedData
     kernel: Kernel
     C: float
     epsilon: float

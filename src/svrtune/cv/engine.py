@@ -7,17 +7,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svrtune.arrays import Floats, Ints
+from svrtune._utils.arrays import Floats, Ints
+from svrtune._utils.resources import Workers
 from svrtune.backends.chain import Backend, Chain, Outcome
-from svrtune.cv.candidates import Candidate, Trial, View, best_of, view_of
+from svrtune.cv.candidates import Candidate, PreparedData, Trial, best_of, view_of
 from svrtune.cv.folds import Fold
-from svrtune.cv.sample import Sample
+from svrtune.cv.rows import UniqueRows
 from svrtune.cv.scoring import Score, Scorer
-from svrtune.features.scaling import Presentation, TargetScale
-from svrtune.kernels import Kernel
-from svrtune.model import Regressor
-from svrtune.resources import Workers
+from svrtune.kernels.table import Kernel
+from svrtune.model.predictor import Term
 from svrtune.solver.solve import default_budget
+from svrtune.transforms.steps import FeatureTransform
+from svrtune.transforms.target import TargetTransform
 
 # Tolerances, as shares of the held-out error. The tight one keeps losses within 1% of exact.
 TIGHT, LOOSE = 0.02, 0.1
@@ -52,24 +53,24 @@ def _distance(a: Candidate, b: Candidate) -> float:
 class Engine:
     def __init__(
         self,
-        sample: Sample,
+        unique: UniqueRows,
         folds: list[Fold],
         scorer: Scorer,
         backend: Backend,
         workers: Workers,
         effort: Effort,
     ) -> None:
-        self.sample, self.folds, self.scorer = sample, folds, scorer
+        self.unique, self.folds, self.scorer = unique, folds, scorer
         self.backend, self.workers, self.effort = backend, workers, effort
         self.slowest = 0.0  # one thread's seconds per fit, in the slowest batch
         self.level = 0  # strategies raise it as they close in
         self._trials: dict[tuple[object, ...], Trial] = {}
         self._starts: list[Trial] = []  # those that still hold their coefficients
 
-    def view(self, presentation: Presentation, target: TargetScale, kernel: Kernel) -> View:
-        return view_of(
-            self.sample, self.folds, presentation, target, kernel, self.effort.max_support
-        )
+    def view(
+        self, transform: FeatureTransform, target: TargetTransform, kernel: Kernel
+    ) -> PreparedData:
+        return view_of(self.unique, self.folds, transform, target, kernel, self.effort.max_support)
 
     def trials(self, like: Candidate | None = None) -> list[Trial]:
         """Those with a score; if `like` is given, only those on its view and kind of kernel."""
@@ -115,28 +116,28 @@ class Engine:
         return self._trials.setdefault(candidate.key, Trial(candidate, self.level))
 
     def _score(self, trial: Trial, folds: int) -> Score:
-        def model(k: int) -> tuple[Regressor, Ints]:
+        def model(k: int) -> tuple[Term, Ints]:
             outcome = trial.outcomes[k]
             assert outcome.beta is not None
             view, kernel = trial.candidate.view, trial.candidate.kernel
             coef = view.coefficients(kernel, outcome.beta, self.effort.memory)
             regressor, support = view.regressor(kernel, coef, outcome.intercept)
-            return regressor, self.sample.first[support]
+            return regressor, self.unique.first[support]
 
         if folds not in trial.scores:
             trial.scores[folds] = self.scorer(self.predictions(trial, folds), folds, model)
         return trial.scores[folds]
 
     def _advance(self, trials: Sequence[Trial], folds: int, looseness: float) -> None:
-        groups: dict[tuple[View, Kernel], list[Trial]] = {}
+        groups: dict[tuple[PreparedData, Kernel], list[Trial]] = {}
         for trial in {id(t): t for t in trials}.values():
             if any(trial.looseness.get(k, math.inf) > looseness for k in range(folds)):
                 groups.setdefault((trial.candidate.view, trial.candidate.kernel), []).append(trial)
         # Solutions wait in memory until their batch is scored, which limits its size.
-        most = max(1, self.effort.memory // 16 // (8 * len(self.sample) * len(self.folds)))
+        most = max(1, self.effort.memory // 16 // (8 * len(self.unique) * len(self.folds)))
         # The deadline loses the batch in progress, so under one the batches are small.
         size = min(
-            most, 256 if self.workers.deadline == math.inf else 1 + 10_000 // len(self.sample)
+            most, 256 if self.workers.deadline == math.inf else 1 + 10_000 // len(self.unique)
         )
         batch: list[list[Trial]] = []
         for group in map(_snake, groups.values()):
@@ -176,7 +177,7 @@ class Engine:
         budget = (
             self.effort.max_iter
             if self.effort.max_iter >= 0
-            else default_budget(len(self.sample)) // 4
+            else default_budget(len(self.unique)) // 4
         )
         for k in range(folds):
             trials = [t for t in path if t.looseness.get(k, math.inf) > looseness]
@@ -187,8 +188,8 @@ class Engine:
                 near = sorted((_distance(head, t.candidate), i) for i, t in enumerate(self._starts))
                 nearest[id(head)] = [self._starts[i] for apart, i in near if apart < _NEAR]
             start = next(filter(None, (_start_from(t, k) for t in nearest[id(head)])), None)
-            steps = [(self.sample.penalty(t.candidate.C), t.candidate.epsilon) for t in trials]
-            start = start and (start[0], self.sample.penalty(start[1]))
+            steps = [(self.unique.penalty(t.candidate.C), t.candidate.epsilon) for t in trials]
+            start = start and (start[0], self.unique.penalty(start[1]))
             data = head.view.data
             tol = self.effort.tol * data.spread
             yield Chain(data, head.kernel, k, steps, start, looseness, tol, budget), trials

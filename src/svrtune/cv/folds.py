@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svrtune.arrays import Bools, Floats, Ints, dense, is_sparse, snapped, totals
-from svrtune.cv.sample import Sample
-from svrtune.errors import InputError
+from svrtune._utils.arrays import Bools, Floats, Ints, dense, is_sparse, snapped, totals
+from svrtune._utils.errors import InputError
+from svrtune.cv.rows import UniqueRows
 
 Split = tuple[Ints, Ints]  # training and test rows of the user's table
 
@@ -26,14 +26,14 @@ class Fold:
     rows: Ints  # the test rows of the user's table
 
 
-def folds_of(sample: Sample, splits: Iterable[Split]) -> list[Fold]:
+def folds_of(unique: UniqueRows, splits: Iterable[Split]) -> list[Fold]:
     folds = []
     for split in splits:
-        train, test = (rows[sample.place[rows] >= 0] for rows in split)
-        train = train[sample.weight[sample.place[train]] > 0]
+        train, test = (rows[unique.place[rows] >= 0] for rows in split)
+        train = train[unique.weight[unique.place[train]] > 0]
         if len(train) and len(test):
             weights = [
-                snapped(totals(sample.place[rows], sample.row_weight[rows], len(sample)))
+                snapped(totals(unique.place[rows], unique.row_weight[rows], len(unique)))
                 for rows in (train, test)
             ]
             held = np.flatnonzero(weights[1])
@@ -43,11 +43,11 @@ def folds_of(sample: Sample, splits: Iterable[Split]) -> list[Fold]:
     return folds
 
 
-def places_of(sample: Sample, folds: Sequence[Fold]) -> list[Ints]:
+def places_of(unique: UniqueRows, folds: Sequence[Fold]) -> list[Ints]:
     """Where each fold's `rows` stand among the predictions of all folds, one after another."""
     starts = np.cumsum([0] + [len(fold.test) for fold in folds[:-1]])
     return [
-        start + np.searchsorted(fold.test, sample.place[fold.rows])
+        start + np.searchsorted(fold.test, unique.place[fold.rows])
         for start, fold in zip(starts, folds, strict=True)
     ]
 
@@ -68,15 +68,15 @@ def _joined(groups: Ints, repeats: Ints) -> Ints:
     return np.asarray(connected_components(links, directed=False)[1][groups], np.intp)
 
 
-def equal_by_chance(sample: Sample) -> bool:
+def equal_by_chance(unique: UniqueRows) -> bool:
     """Whether X is so coarse that new rows will repeat these, each time with another target."""
-    inputs = sample.inputs.max() + 1
-    if (sample.place >= 0).sum() <= _MOST_REPLICATES * inputs or len(sample) <= _RECURRING * inputs:
+    inputs = unique.inputs.max() + 1
+    if (unique.place >= 0).sum() <= _MOST_REPLICATES * inputs or len(unique) <= _RECURRING * inputs:
         return False
     if inputs < _LEAST_INPUTS:
         return True
     # Measurements that tell the rows apart, by their values or by their number, name a specimen.
-    X = sample.X[np.unique(sample.inputs, return_index=True)[1][:_COUNTED_ROWS]]
+    X = unique.X[np.unique(unique.inputs, return_index=True)[1][:_COUNTED_ROWS]]
     X = X[:, np.unique(X.indices)] if is_sparse(X) else X
     if X.shape[1] > inputs:
         return False
@@ -84,11 +84,11 @@ def equal_by_chance(sample: Sample) -> bool:
     return bool(2 * changes.max() < X.shape[0])
 
 
-def units(sample: Sample, groups: Ints | None = None) -> Ints:
+def units(unique: UniqueRows, groups: Ints | None = None) -> Ints:
     """For each of the user's rows, a label shared by the rows that must stay together, or -1."""
-    used = np.flatnonzero(sample.place >= 0)
-    used = used[np.argsort(sample.place[used], kind="stable")]
-    labels, inputs = sample.place[used], sample.inputs.max() + 1
+    used = np.flatnonzero(unique.place >= 0)
+    used = used[np.argsort(unique.place[used], kind="stable")]
+    labels, inputs = unique.place[used], unique.inputs.max() + 1
     if groups is not None:
         count = len(np.unique(groups[used]))
         if count < 2:
@@ -96,20 +96,20 @@ def units(sample: Sample, groups: Ints | None = None) -> Ints:
         joined = _joined(groups[used], labels)
         # In coarse data, equal rows occur in many groups by chance and would fuse them all.
         labels = joined if len(np.unique(joined)) >= max(2, count / 2) else groups[used]
-    elif equal_by_chance(sample):  # holding such rows out together would overstate the error
+    elif equal_by_chance(unique):  # holding such rows out together would overstate the error
         labels = np.arange(len(used))
     elif inputs >= _LEAST_INPUTS:
-        labels = sample.inputs[labels]  # replicates stay together too
-    result = np.full(len(sample.place), -1)
+        labels = unique.inputs[labels]  # replicates stay together too
+    result = np.full(len(unique.place), -1)
     result[used] = _in_order_of_appearance(labels)
     return result
 
 
-def shuffled_splits(sample: Sample, labels: Ints, count: int, seed: int) -> list[Split]:
+def shuffled_splits(unique: UniqueRows, labels: Ints, count: int, seed: int) -> list[Split]:
     """At most `count` folds of about equal size, each made of whole units."""
     used = labels >= 0
-    pairs = np.unique(labels[used] * len(sample) + sample.place[used])
-    sizes = np.bincount(pairs // len(sample))
+    pairs = np.unique(labels[used] * len(unique) + unique.place[used])
+    sizes = np.bincount(pairs // len(unique))
     if len(sizes) == 1:  # one row, repeated: there is nothing to hold out, or to choose
         return [(np.flatnonzero(used), np.flatnonzero(used))]
     count = min(count, len(sizes))
@@ -163,9 +163,9 @@ def _without_test_groups(splits: list[Split], groups: Ints) -> list[Split]:
 
 
 def default_splits(
-    sample: Sample, groups: Ints | None, time: Floats | None, count: int, seed: int
+    unique: UniqueRows, groups: Ints | None, time: Floats | None, count: int, seed: int
 ) -> list[Split]:
     if time is None:
-        return shuffled_splits(sample, units(sample, groups), count, seed)
-    splits = _forward_splits(time, sample.place >= 0, count)
+        return shuffled_splits(unique, units(unique, groups), count, seed)
+    splits = _forward_splits(time, unique.place >= 0, count)
     return splits if groups is None else _without_test_groups(splits, groups)

@@ -11,11 +11,11 @@ from functools import reduce
 
 import numpy as np
 
-from svrtune.arrays import Bools, Floats, Ints
+from svrtune._utils.arrays import Bools, Floats, Ints
+from svrtune._utils.errors import InputError
 from svrtune.cv.folds import Split, default_splits, equal_by_chance, units
-from svrtune.cv.sample import Sample
-from svrtune.errors import InputError
-from svrtune.records import SplitRule
+from svrtune.cv.rows import UniqueRows
+from svrtune.model.records import SplitRule
 
 NESTED_ROWS = 5000  # above this, one held-out part is precise enough
 LEAST_ROWS = 8  # for an error to be worth measuring
@@ -36,26 +36,26 @@ class SplitPlan:
     own_outer: list[Split] | None = None
     rule: SplitRule = field(default_factory=SplitRule)
 
-    def inner(self, sample: Sample) -> list[Split]:
+    def inner(self, unique: UniqueRows) -> list[Split]:
         """The splits that a search tunes on."""
         return self.own_inner or default_splits(
-            sample, self.groups, self.time, self.folds, self.seed
+            unique, self.groups, self.time, self.folds, self.seed
         )
 
-    def outer(self, sample: Sample) -> list[Split]:
+    def outer(self, unique: UniqueRows) -> list[Split]:
         """The splits on which the whole search is repeated; none if no error is wanted."""
         own = self.own_outer
         if own is None and self.outer_folds is not None and self.own_inner is not None:
             own = _at_most(self.own_inner, self.outer_folds, self.time is not None)
         if own is not None:
-            kept = _restricted(own, sample.place >= 0)
+            kept = _restricted(own, unique.place >= 0)
             if not kept or min(len(train) for train, _ in kept) < 2:
                 raise InputError("outer_cv gave a split with fewer than 2 training rows")
             return kept
-        if self.outer_folds is None or len(sample) < LEAST_ROWS:
+        if self.outer_folds is None or len(unique) < LEAST_ROWS:
             return []
-        splits = default_splits(sample, self.groups, self.time, self.outer_folds, self.seed + 1)
-        return splits[-self.enough(splits, 1) :] if len(sample) > NESTED_ROWS else splits
+        splits = default_splits(unique, self.groups, self.time, self.outer_folds, self.seed + 1)
+        return splits[-self.enough(splits, 1) :] if len(unique) > NESTED_ROWS else splits
 
     def enough(self, splits: list[Split], rows: float) -> int:
         """How many of the last splits it takes to test that many rows, and enough groups."""
@@ -73,19 +73,19 @@ class SplitPlan:
         time = self.time if self.time is not None and np.ptp(self.time[train]) else None
         return SplitPlan(self.folds, self.seed, groups, time, own)
 
-    def units(self, sample: Sample) -> Ints:
+    def units(self, unique: UniqueRows) -> Ints:
         """For each of the user's rows, a label shared by the rows that must stay together."""
-        return units(sample, self.groups)
+        return units(unique, self.groups)
 
-    def clusters(self, sample: Sample) -> Ints:
+    def clusters(self, unique: UniqueRows) -> Ints:
         """For each of the user's rows, a label shared by the rows that err together."""
         if self.time is None:
-            return self.units(sample)
+            return self.units(unique)
         # Two thirds of the rows are tested.
-        return stretches(self.time, sample.place >= 0, _STRETCHES * 3 // 2)
+        return stretches(self.time, unique.place >= 0, _STRETCHES * 3 // 2)
 
-    def rule_for(self, sample: Sample) -> SplitRule:
-        together = self.groups is not None or not equal_by_chance(sample)
+    def rule_for(self, unique: UniqueRows) -> SplitRule:
+        together = self.groups is not None or not equal_by_chance(unique)
         return replace(self.rule, repeats_together=together)
 
 

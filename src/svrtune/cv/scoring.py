@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer
 
-from svrtune.arrays import Floats, Ints, Matrix
+from svrtune._utils.arrays import Floats, Ints, Matrix
 from svrtune.cv.folds import Fold, places_of
-from svrtune.cv.sample import Sample
+from svrtune.cv.rows import UniqueRows
 
 Predictor = Callable[[Matrix], Floats]
 # For fold k: the model fitted without it, and its support rows.
@@ -59,16 +59,16 @@ class PooledError:
     name = "neg_mean_squared_error"
     per_row = True
 
-    def __init__(self, sample: Sample, folds: Sequence[Fold], every_row: bool = False) -> None:
+    def __init__(self, unique: UniqueRows, folds: Sequence[Fold], every_row: bool = False) -> None:
         rows = np.concatenate([fold.test for fold in folds])
-        self._truth = (sample.measured if every_row else sample.y)[rows]
+        self._truth = (unique.measured if every_row else unique.y)[rows]
         self._weights = np.concatenate([fold.test_weight for fold in folds])
         if not every_row:  # not quite zero, since a fold may hold nothing else
-            self._weights = np.where(sample.weight[rows] > 0, self._weights, 1e-30)
+            self._weights = np.where(unique.weight[rows] > 0, self._weights, 1e-30)
         self._starts = np.cumsum([0] + [len(fold.test) for fold in folds[:-1]])
         self._totals = np.add.reduceat(self._weights, self._starts)
         # A poor candidate on a log scale can err by more than a float can square.
-        self._wild = 1e30 * (float(np.abs(sample.measured).max()) or 1.0)
+        self._wild = 1e30 * (float(np.abs(unique.measured).max()) or 1.0)
 
     def __call__(self, predicted: Floats, folds: int, models: FoldModels) -> Score:
         return self.of(predicted, folds)
@@ -124,18 +124,18 @@ class FoldAverage:
     def __init__(
         self,
         scoring: str | Callable[..., float],
-        sample: Sample,
+        unique: UniqueRows,
         folds: Sequence[Fold],
         source: Source,
     ) -> None:
         self.name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "custom")
-        self._scoring, self._sample, self._folds, self._source = scoring, sample, folds, source
+        self._scoring, self._sample, self._folds, self._source = scoring, unique, folds, source
         self._scorer = get_scorer(scoring)
-        self._places = places_of(sample, folds)
-        used = sample.row_weight[sample.row_weight > 0]
+        self._places = places_of(unique, folds)
+        used = unique.row_weight[unique.row_weight > 0]
         self._weighted = bool(used.min() < used.max())
         self._pooled = scoring in _NEED_SPREAD and any(
-            np.ptp(sample.measured[fold.test]) == 0 for fold in folds
+            np.ptp(unique.measured[fold.test]) == 0 for fold in folds
         )
 
     def _of_rows(self, rows: Ints, predicted: Floats, estimator: Any = None) -> float:

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from svrtune.arrays import Bools, Floats, Ints, Matrix, dense, is_sparse
-from svrtune.cv.sample import Sample
-from svrtune.features.presentations import binary_columns, standardised
-from svrtune.features.robust import far_tiers
+from svrtune._utils.arrays import Bools, Floats, Ints, Matrix, dense, is_sparse
+from svrtune.cv.rows import UniqueRows
+from svrtune.transforms.columns import binary_columns, standardised
+from svrtune.transforms.moments import far_tiers
 
 _JUDGING_CELLS, _JUDGING_ROWS = 1_000_000, 2000  # bound the cost of the two judges
 _TREES = 40
@@ -54,33 +54,33 @@ def _follow_the_trend(Z: Matrix, y: Floats, far: Bools) -> bool:
     return bool(np.median(reached) > _PREDICTED)
 
 
-def _episodes(sample: Sample, tier: Ints, time: Floats | None) -> Ints:
+def _episodes(unique: UniqueRows, tier: Ints, time: Floats | None) -> Ints:
     """A label for each far row. In time, or with one value, neighbours share it, as in an outage.
 
     Any column that moves with time would predict such rows from each other, and tell nothing.
     """
-    if time is None and np.ptp(sample.y[tier]):
+    if time is None and np.ptp(unique.y[tier]):
         return np.arange(len(tier))
-    when = sample.first if time is None else time[sample.first]
+    when = unique.first if time is None else time[unique.first]
     moments, at = np.unique(np.unique(when, return_inverse=True)[1][tier], return_inverse=True)
     return np.asarray(np.cumsum(np.diff(moments, prepend=moments[0]) > 1)[at])
 
 
-def _is_predictable(sample: Sample, tier: Ints, others: Ints, time: Floats | None) -> bool:
-    most = int(np.clip(_JUDGING_CELLS // sample.X.shape[1], 200, _JUDGING_ROWS))
+def _is_predictable(unique: UniqueRows, tier: Ints, others: Ints, time: Floats | None) -> bool:
+    most = int(np.clip(_JUDGING_CELLS // unique.X.shape[1], 200, _JUDGING_ROWS))
     random = np.random.default_rng(0)
     some, others = random.permutation(len(tier))[: most // 4], random.permutation(others)[:most]
-    episode = np.unique(_episodes(sample, tier, time)[some], return_inverse=True)[1]
+    episode = np.unique(_episodes(unique, tier, time)[some], return_inverse=True)[1]
     tier = tier[some]
     rows = np.concatenate([tier, others])
-    X, far = sample.X[rows], np.arange(len(rows)) < len(tier)
+    X, far = unique.X[rows], np.arange(len(rows)) < len(tier)
     if is_sparse(X):  # only the columns that occur
         X = X[:, np.unique(np.append(X.indices, 0))]
         X = dense(X) if X.shape[0] * X.shape[1] <= _JUDGING_CELLS else X
     Z = standardised(X, np.ones(len(rows)))(X)
     cells = Z.data if is_sparse(Z) else Z
     np.clip(cells, -1e30, 1e30, out=cells)  # trees work in float32
-    if _follow_the_trend(Z, sample.y[rows], far):
+    if _follow_the_trend(Z, unique.y[rows], far):
         return True
     if episode.any():
         return _predict_each_other(Z, far, episode)
@@ -88,14 +88,14 @@ def _is_predictable(sample: Sample, tier: Ints, others: Ints, time: Floats | Non
     return len(marks) > 0 and _predict_each_other(Z[:, marks], far, np.arange(len(tier)))
 
 
-def screened(sample: Sample, time: Floats | None = None) -> Sample:
+def screened(unique: UniqueRows, time: Floats | None = None) -> UniqueRows:
     """The sample with a weight of zero, and a harmless target, in the rows that are set aside."""
-    tiers = far_tiers(sample.y)
+    tiers = far_tiers(unique.y)
     if not tiers.any():
-        return sample
-    aside, ordinary = np.zeros(len(sample), bool), np.flatnonzero(tiers == 0)
+        return unique
+    aside, ordinary = np.zeros(len(unique), bool), np.flatnonzero(tiers == 0)
     for tier in np.unique(tiers[tiers != 0]):
         rows = np.flatnonzero(tiers == tier)
-        aside[rows] = not _is_predictable(sample, rows, ordinary, time)
-    y = np.where(aside, np.median(sample.y[~aside]), sample.y)
-    return replace(sample, y=y, weight=np.where(aside, 0, sample.weight))
+        aside[rows] = not _is_predictable(unique, rows, ordinary, time)
+    y = np.where(aside, np.median(unique.y[~aside]), unique.y)
+    return replace(unique, y=y, weight=np.where(aside, 0, unique.weight))

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array, column_or_1d
 
-from svrtune.arrays import Array, Floats, Matrix, is_sparse
-from svrtune.errors import InputError, listing
+from svrtune._utils.arrays import Array, Floats, Matrix, is_sparse
+from svrtune._utils.errors import InputError, listing
 
 
 def number(name: str, value: Any, low: float = -math.inf, strict: bool = False) -> float:

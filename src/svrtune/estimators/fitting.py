@@ -10,24 +10,24 @@ from typing import Any, cast
 
 import numpy as np
 
-from svrtune.arrays import Ints, Matrix, dense
-from svrtune.assess.grouping import looks_grouped
-from svrtune.assess.procedure import TestTable, fit_target
+from svrtune._utils.arrays import Ints, Matrix, dense
+from svrtune._utils.errors import InputError
+from svrtune._utils.progress import progress
+from svrtune._utils.resources import memory_bytes, thread_count, working
 from svrtune.backends.chain import Backend
 from svrtune.backends.cuda import open_device
 from svrtune.backends.threads import ThreadBackend
 from svrtune.cv.plan import SplitPlan
 from svrtune.cv.scoring import Source
-from svrtune.errors import InputError
-from svrtune.estimators import checks, inputs, options
+from svrtune.estimators import checks, inputs, parameters
 from svrtune.estimators.inputs import Encoder, Inputs, take_rows
 from svrtune.estimators.splitting import check_test_table, filled_times, split_plan
-from svrtune.io.model_file.archive import current_versions
-from svrtune.model import Model, Tuned
-from svrtune.progress import progress
-from svrtune.records import SplitRule
-from svrtune.resources import memory_bytes, thread_count, working
-from svrtune.search.task import Machine, Task
+from svrtune.export.model_file.archive import current_versions
+from svrtune.fitting.grouping import looks_grouped
+from svrtune.fitting.target import TestTable, fit_target
+from svrtune.model.fitted import Model, TargetModel
+from svrtune.model.records import SplitRule
+from svrtune.search.task import Machine, TargetData
 from svrtune.table.frames import as_frame, as_table
 from svrtune.table.learn import IDENTIFYING
 from svrtune.table.table import Table
@@ -63,9 +63,11 @@ def _numbered(rows: list[int], table: Table | None) -> list[int]:
     return sorted(rows if table is None else map(table.row_number, rows))
 
 
-def _as_the_user_knows_it(tuned: Tuned, given: Inputs, X: Any, tested: Table | None) -> Tuned:
+def _as_the_user_knows_it(
+    fitted: TargetModel, given: Inputs, X: Any, tested: Table | None
+) -> TargetModel:
     """With rows numbered as in the file. `tested` is the table that the error was found on."""
-    data, assessment = tuned.data, tuned.assessment
+    data, assessment = fitted.data, fitted.assessment
     cells = _cells(given, X, np.array([worst.row for worst in data.worst]))
     worst = [
         replace(row, row=_numbered([row.row], given.table)[0], cells=some)
@@ -74,7 +76,7 @@ def _as_the_user_knows_it(tuned: Tuned, given: Inputs, X: Any, tested: Table | N
     data = replace(data, worst=worst, set_aside=_numbered(data.set_aside, given.table))
     if assessment is not None:
         assessment = replace(assessment, dominant_rows=_numbered(assessment.dominant_rows, tested))
-    return replace(tuned, data=data, assessment=assessment)
+    return replace(fitted, data=data, assessment=assessment)
 
 
 def _test_tables(
@@ -119,7 +121,7 @@ def fit_model(
     """`p` is an SVRCV."""
     started, settings, memory = (
         clock.perf_counter(),
-        options.settings_of(p),
+        parameters.settings_of(p),
         memory_bytes(p.memory_limit),
     )
     X = as_frame(X)
@@ -134,20 +136,20 @@ def fit_model(
     grouped = looks_grouped(given.X, given.schema, given.table) if plan.rule == SplitRule() else []
     source = Source(functools.partial(take_rows, X), encode)
 
-    def fit_one(k: int) -> Tuned:
+    def fit_one(k: int) -> TargetModel:
         values = given.Y[:, k]
-        task = Task(
+        target = TargetData(
             given.names[k], given.X, np.nan_to_num(values), given.weight_for(k), source, plan
         )
         deadline = started + (settings.time_limit or math.inf) * (k + 1) / count
-        tuned = fit_target(task, given.schema, tests[k], settings, machine, deadline, count)
+        fitted = fit_target(target, given.schema, tests[k], settings, machine, deadline, count)
         data = replace(
-            tuned.data,
+            fitted.data,
             rows_without_target=int(np.isnan(values).sum()),
             giveaways=given.giveaways(k),
             looks_grouped=grouped,
         )
-        return _as_the_user_knows_it(replace(tuned, data=data), given, X, tested)
+        return _as_the_user_knows_it(replace(fitted, data=data), given, X, tested)
 
     with _machine(p, given.X, memory) as machine:
         together = len(given.names) if p.client is not None and settings.time_limit is None else 1

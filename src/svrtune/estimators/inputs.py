@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from svrtune.arrays import Bools, Floats, Ints, Matrix, compact, is_sparse
-from svrtune.errors import InputError
+from svrtune._utils.arrays import Bools, Floats, Ints, Matrix, compact, is_sparse
+from svrtune._utils.errors import InputError
 from svrtune.estimators import checks
 from svrtune.estimators.labels import group_codes, places_in, table_of_labels
 from svrtune.table import values

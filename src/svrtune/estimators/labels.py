@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from svrtune.arrays import Ints
-from svrtune.errors import InputError
+from svrtune._utils.arrays import Ints
+from svrtune._utils.errors import InputError
 from svrtune.table.frames import as_table
 from svrtune.table.learn import labels_in
 from svrtune.table.table import Conventions, Table

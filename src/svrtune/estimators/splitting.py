@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from svrtune.arrays import Bools, Floats, Ints
+from svrtune._utils.arrays import Bools, Floats, Ints
+from svrtune._utils.errors import InputError, listing
 from svrtune.cv.folds import Split
 from svrtune.cv.plan import SplitPlan, follows_time, keeps_apart
-from svrtune.errors import InputError, listing
 from svrtune.estimators import checks
 from svrtune.estimators.inputs import Inputs, take_rows
 from svrtune.estimators.labels import table_of_labels
-from svrtune.records import SplitRule
+from svrtune.model.records import SplitRule
 from svrtune.table import values
 from svrtune.table.kinds import DATE, kind_of
 from svrtune.table.schema import DateFormat

@@ -11,18 +11,18 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from svrtune import gram
-from svrtune.arrays import Floats, Ints, Matrix, compact, dense, is_sparse
+from svrtune._utils.arrays import Floats, Ints, Matrix, compact, dense, is_sparse
+from svrtune._utils.errors import InputError
+from svrtune._utils.resources import Device, memory_bytes, working
 from svrtune.backends.cuda import device_if_present, open_device
-from svrtune.errors import InputError
 from svrtune.estimators import checks
-from svrtune.features.robust import moments
-from svrtune.gram import Points, centre_for
-from svrtune.kernels import NAMES, Kernel
-from svrtune.landmarks import choose_landmarks
-from svrtune.model import Expansion, expansion_of
-from svrtune.resources import Device, memory_bytes, working
+from svrtune.kernels import gram
+from svrtune.kernels.gram import Points, centre_for
+from svrtune.kernels.table import NAMES, Kernel
+from svrtune.model.predictor import Expansion, expansion_of
+from svrtune.solver.landmarks import choose_landmarks
 from svrtune.solver.solve import Limits, Problem, Solution, solve_for_model
+from svrtune.transforms.moments import moments
 
 
 def _lookup(K: Floats, A: Floats, B: Floats) -> Floats:

@@ -10,14 +10,14 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from svrtune.arrays import Bools, Floats
+from svrtune._utils.arrays import Bools, Floats
 from svrtune.estimators import checks
 from svrtune.estimators.fitting import fit_model
 from svrtune.estimators.inputs import Encoder, conventions_of
 from svrtune.estimators.svr import prediction_device, warn_unconverged
-from svrtune.io.model_file.archive import read_model, write_model
-from svrtune.model import Model, Tuned
-from svrtune.summary import TEST_FIGURES, describe, test_figures
+from svrtune.export.model_file.archive import read_model, write_model
+from svrtune.model.fitted import Model, TargetModel
+from svrtune.report.summary import TEST_FIGURES, describe, test_figures
 from svrtune.table.schema import Remarks
 
 Values = float | Sequence[float] | None
@@ -162,9 +162,9 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         `test` is (X, y) of a table to assess the model on, in the place of `outer_cv`.
         """
         model = fit_model(self, X, y, sample_weight, groups, time, test)
-        for tuned in model.targets:
-            if not tuned.search.converged:
-                warn_unconverged(tuned.search.iterations)
+        for fitted in model.targets:
+            if not fitted.search.converged:
+                warn_unconverged(fitted.search.iterations)
         with checks.all_or_nothing(self):
             self._adopt(model)
         return self
@@ -173,8 +173,8 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self._model, self._encode = model, Encoder(model.schema, conventions_of(self))
         self._encode.columns.publish(self)
 
-        def each(value: Callable[[Tuned], Any]) -> Any:
-            values = [value(tuned) for tuned in model.targets]
+        def each(value: Callable[[TargetModel], Any]) -> Any:
+            values = [value(fitted) for fitted in model.targets]
             return values[0] if len(values) == 1 else values
 
         self.cv_results_ = each(lambda t: copy.deepcopy(t.results))
@@ -184,7 +184,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.support_ = each(lambda t: checks.frozen(np.sort(t.support)))
         self.n_support_ = checks.frozen(np.array([len(t.support) for t in model.targets]))
         self.n_iter_ = max(1, *(t.search.iterations for t in model.targets))
-        tests = [test_figures(tuned) for tuned in model.targets]
+        tests = [test_figures(fitted) for fitted in model.targets]
         for name in TEST_FIGURES:
             self.__dict__.pop(f"{name}_", None)
             if any(tests):
@@ -201,7 +201,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Floats:
         """Predictions in the target's units. Named columns may come in any order, among others."""
         model, X, device = self.model_, self._encode(X), prediction_device(self)
-        columns = [tuned.regressor(X, self.n_jobs, device) for tuned in model.targets]
+        columns = [fitted.regressor(X, self.n_jobs, device) for fitted in model.targets]
         return columns[0] if model.flat else np.column_stack(columns)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

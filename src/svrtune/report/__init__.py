@@ -1,1 +1,1 @@
-"""One self-contained HTML page about a fitted model."""
+"""A model in words and pictures."""

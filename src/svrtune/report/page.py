@@ -4,10 +4,9 @@ from importlib.resources import files
 
 import jinja2
 
-from svrtune import summary
-from svrtune.model import Model
-from svrtune.output import PathLike, whole_file
-from svrtune.report import pictures
+from svrtune._utils.output import PathLike, whole_file
+from svrtune.model.fitted import Model
+from svrtune.report import pictures, summary
 from svrtune.table import notes
 
 

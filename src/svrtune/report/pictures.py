@@ -13,11 +13,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from svrtune import charts
-from svrtune.arrays import Floats, dense
-from svrtune.charts import BLUE, GREY, ORANGE, literal
-from svrtune.features.robust import sane_distance
-from svrtune.model import Model, Tuned
+from svrtune._utils.arrays import Floats, dense
+from svrtune.model.fitted import Model, TargetModel
+from svrtune.report import charts
+from svrtune.report.charts import BLUE, GREY, ORANGE, literal
+from svrtune.transforms.moments import sane_distance
 
 _STYLE = {
     "axes.spines.top": False,
@@ -53,12 +53,12 @@ def _label(name: object) -> str:
     return literal(text if len(text) <= 28 else text[:27] + "…")
 
 
-def _tested(tuned: Tuned) -> tuple[Floats, Floats]:
+def _tested(fitted: TargetModel) -> tuple[Floats, Floats]:
     """Measured and predicted values, without the absurd misses that would squash the rest."""
-    measured, predicted = tuned.calibration.measured, tuned.calibration.predicted
+    measured, predicted = fitted.calibration.measured, fitted.calibration.predicted
     misses = np.abs(measured - predicted)
     shown = misses <= (
-        sane_distance(misses) if tuned.data.set_aside or tuned.data.notes else np.inf
+        sane_distance(misses) if fitted.data.set_aside or fitted.data.notes else np.inf
     )
     return measured[shown], predicted[shown]
 
@@ -69,31 +69,31 @@ def _dots(ax: Axes, x: Floats, y: Floats) -> None:
     )
 
 
-def agreement(tuned: Tuned, ax: Axes) -> None:
-    measured, predicted = _tested(tuned)
+def agreement(fitted: TargetModel, ax: Axes) -> None:
+    measured, predicted = _tested(fitted)
     _dots(ax, measured, predicted)
     ax.axline((measured.mean(),) * 2, slope=1, color=GREY, linewidth=1)
-    ax.set(xlabel=f"measured {_label(tuned.name)}", ylabel="predicted")
+    ax.set(xlabel=f"measured {_label(fitted.name)}", ylabel="predicted")
 
 
-def residuals(tuned: Tuned, ax: Axes) -> None:
-    measured, predicted = _tested(tuned)
+def residuals(fitted: TargetModel, ax: Axes) -> None:
+    measured, predicted = _tested(fitted)
     _dots(ax, predicted, measured - predicted)
     ax.axhline(0, color=GREY, linewidth=1)
-    ax.set(xlabel=f"predicted {_label(tuned.name)}", ylabel="measured − predicted")
+    ax.set(xlabel=f"predicted {_label(fitted.name)}", ylabel="measured − predicted")
 
 
-def coverage(tuned: Tuned, ax: Axes) -> None:
-    asked, in_order = [0.5, 0.6, 0.7, 0.8, 0.9, 0.95], tuned.split.ordered
+def coverage(fitted: TargetModel, ax: Axes) -> None:
+    asked, in_order = [0.5, 0.6, 0.7, 0.8, 0.9, 0.95], fitted.split.ordered
     ax.axline((0.5, 0.5), slope=1, color=GREY, linewidth=1)
-    ax.plot(asked, [tuned.calibration.back_test(c, in_order) for c in asked], "o-", color=BLUE)
+    ax.plot(asked, [fitted.calibration.back_test(c, in_order) for c in asked], "o-", color=BLUE)
     ax.set(xlabel="coverage asked for", ylabel="rows covered")
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(PercentFormatter(1, 0))
 
 
-def relevance(model: Model, tuned: Tuned, ax: Axes) -> None:
-    shares = model.relevance(tuned)
+def relevance(model: Model, fitted: TargetModel, ax: Axes) -> None:
+    shares = model.relevance(fitted)
     top = sorted(model.schema.used, key=lambda j: -shares[j])[:15][::-1]
     ax.barh(
         range(len(top)),
@@ -107,16 +107,16 @@ def relevance(model: Model, tuned: Tuned, ax: Axes) -> None:
     ax.set_xlabel("share of the distance between rows")
 
 
-def _effect(model: Model, tuned: Tuned, place: int, ax: Axes) -> None:
+def _effect(model: Model, fitted: TargetModel, place: int, ax: Axes) -> None:
     """The mean prediction over some training rows, with one column set to each of its values."""
-    schema, X = model.schema, tuned.known
+    schema, X = model.schema, fitted.known
     columns = np.flatnonzero(schema.sources == place)
     rows, seen = dense(X[:: max(1, X.shape[0] // _EFFECT_ROWS)]), dense(X[:, columns])
 
     def means(settings: Floats) -> Floats:
         varied = np.tile(rows, (len(settings), 1))
         varied[:, columns[: settings.shape[1]]] = settings.repeat(len(rows), axis=0)
-        return np.asarray(tuned.regressor(varied).reshape(len(settings), -1).mean(axis=1))
+        return np.asarray(fitted.regressor(varied).reshape(len(settings), -1).mean(axis=1))
 
     category = next((c for c in schema.categories if c.place == place), None)
     calendar = next((c for c in schema.calendars if c.place == place), None)
@@ -130,7 +130,7 @@ def _effect(model: Model, tuned: Tuned, place: int, ax: Axes) -> None:
         )
         ax.set_yticks(range(len(common)), [_label(category.levels[k] or "(gap)") for k in common])
         ax.margins(0.15)
-        ax.set_xlabel(_label(tuned.name))
+        ax.set_xlabel(_label(fitted.name))
         return
     values = np.unique(seen[:, 0])
     low, high = np.quantile(seen[:, 0], [0.01, 0.99])
@@ -146,24 +146,24 @@ def _effect(model: Model, tuned: Tuned, place: int, ax: Axes) -> None:
             line = np.unique(line[0] + (line - line[0]) // 7 * 7)
         ax.plot((line * 86_400).astype("datetime64[s]"), means(calendar.encode(line)), color=BLUE)
         ax.xaxis.set_major_locator(MaxNLocator(3))
-    ax.set(xlabel=_label(schema.names[place]), ylabel=_label(tuned.name))
+    ax.set(xlabel=_label(schema.names[place]), ylabel=_label(fitted.name))
 
 
-def effects(model: Model, tuned: Tuned) -> Iterator[Picture]:
+def effects(model: Model, fitted: TargetModel) -> Iterator[Picture]:
     if len(model.schema.sources) > 20_000:  # too wide to make even a few rows dense
         return
-    shares = model.relevance(tuned)
+    shares = model.relevance(fitted)
     for place in sorted(model.schema.used, key=lambda j: -shares[j])[:_EFFECTS]:
-        yield picture(str(model.schema.names[place]), partial(_effect, model, tuned, place), 2.2)
+        yield picture(str(model.schema.names[place]), partial(_effect, model, fitted, place), 2.2)
 
 
-def of_target(model: Model, tuned: Tuned) -> dict[str, Picture]:
+def of_target(model: Model, fitted: TargetModel) -> dict[str, Picture]:
     bars = 0.8 + 0.24 * min(15, len(model.schema.used))
     return {
-        "agreement": picture("Predicted against measured", partial(agreement, tuned)),
-        "residuals": picture("Residuals", partial(residuals, tuned)),
-        "coverage": picture("Interval coverage", partial(coverage, tuned), 2.8),
-        "relevance": picture("Feature relevance", partial(relevance, model, tuned), bars),
-        "surface": picture("The search surface", partial(charts.surface, tuned, None, None)),
-        "sparsity": picture("Error against support vectors", partial(charts.sparsity, tuned)),
+        "agreement": picture("Predicted against measured", partial(agreement, fitted)),
+        "residuals": picture("Residuals", partial(residuals, fitted)),
+        "coverage": picture("Interval coverage", partial(coverage, fitted), 2.8),
+        "relevance": picture("Feature relevance", partial(relevance, model, fitted), bars),
+        "surface": picture("The search surface", partial(charts.surface, fitted, None, None)),
+        "sparsity": picture("Error against support vectors", partial(charts.sparsity, fitted)),
     }

@@ -5,21 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from svrtune.arrays import is_sparse
-from svrtune.cv.sample import Sample
-from svrtune.errors import InputError
-from svrtune.features import presentations as forms
-from svrtune.features.scaling import (
-    Presentation,
-    TargetScale,
-    as_given,
-    floored,
-    standardised_target,
-)
-from svrtune.kernels import DISTANCE_KERNELS, Kernel
-from svrtune.model import Regressor
-from svrtune.search.contest import LEAST_ROWS, Contest, Entry, Option, beats, winner
+from svrtune._utils.arrays import is_sparse
+from svrtune._utils.errors import InputError
+from svrtune.cv.rows import UniqueRows
+from svrtune.kernels.table import DISTANCE_KERNELS, Kernel
+from svrtune.model.predictor import Term
 from svrtune.search.scales import Scales
+from svrtune.search.variants import LEAST_ROWS, Contest, Entry, Option, beats, winner
+from svrtune.transforms import columns as forms
+from svrtune.transforms.steps import FeatureTransform, as_given
+from svrtune.transforms.target import TargetTransform, floored, standardised_target
 
 MOST_SCALES = 2000
 # exp turns a mild error into a huge one, so a log target stops at this multiple of the largest.
@@ -28,8 +23,8 @@ _HEADROOM = 1.5
 KERNELS = ("matern32", "rbf", "exponential", "linear", "tanimoto")
 
 
-def _presentations(contest: Contest, plain: Option, log: Presentation | None) -> list[Option]:
-    X, weight, own = contest.sample.X, contest.sample.weight, plain.presentation
+def _presentations(contest: Contest, plain: Option, log: FeatureTransform | None) -> list[Option]:
+    X, weight, own = contest.unique.X, contest.unique.weight, plain.transform
     found = [] if log is None else [("skewed ones on a log-like scale", log)]
     if forms.could_share_a_scale(own) or contest.settings.spectra:
         found.append(("on one shared scale", forms.shared_scale(own)))
@@ -39,16 +34,18 @@ def _presentations(contest: Contest, plain: Option, log: Presentation | None) ->
     for words, base in bases:
         if (turned := forms.decorrelated(X, base)) is not None:
             found.append((f"{words}as principal components", turned))
-    return [replace(plain, presentation=p).but("columns", words) for words, p in found]
+    return [replace(plain, transform=p).but("columns", words) for words, p in found]
 
 
-def _with_scales(contest: Contest, entries: list[Entry], log: Presentation | None) -> Entry | None:
-    plain, columns = entries[0], np.count_nonzero(entries[0].option.presentation.factor)
-    possible = plain.option.near is not None and not is_sparse(contest.sample.X)
+def _with_scales(
+    contest: Contest, entries: list[Entry], log: FeatureTransform | None
+) -> Entry | None:
+    plain, columns = entries[0], np.count_nonzero(entries[0].option.transform.factor)
+    possible = plain.option.near is not None and not is_sparse(contest.unique.X)
     if not possible or not 1 < columns <= MOST_SCALES or min(map(len, contest.halves)) < 5:
         return None
     learnt = [Scales(contest, plain, log)]
-    turned = [e for e in entries if e.option.presentation.rotation is not None]
+    turned = [e for e in entries if e.option.transform.rotation is not None]
     if (
         turned
         and (best := max(turned, key=lambda e: e.score.value)).score.value > plain.score.value
@@ -60,7 +57,7 @@ def _with_scales(contest: Contest, entries: list[Entry], log: Presentation | Non
 
 
 def log_targets(contest: Contest, option: Option) -> list[Option]:
-    y, weight = contest.sample.y, contest.sample.weight
+    y, weight = contest.unique.y, contest.unique.weight
     if not forms.is_skewed(y):
         return []
     mean = standardised_target(y, weight).centre
@@ -72,7 +69,7 @@ def log_targets(contest: Contest, option: Option) -> list[Option]:
 
 
 def _kernels(contest: Contest, option: Option) -> Iterator[Option]:
-    X = contest.sample.X
+    X = contest.unique.X
     for name in KERNELS[1:]:
         if not Kernel(name).has_width and contest.settings.given["gamma"] is not None:
             continue  # a gamma that the user gave must be used
@@ -88,14 +85,14 @@ def _kernels(contest: Contest, option: Option) -> Iterator[Option]:
 
 def leaders(contest: Contest) -> Iterator[Entry]:
     """The best entry after each choice. Any of them is a usable model, and the last is the best."""
-    s, X, y, weight = contest.settings, contest.sample.X, contest.sample.y, contest.sample.weight
+    s, X, y, weight = contest.settings, contest.unique.X, contest.unique.y, contest.unique.weight
     if s.spectra and X.shape[1] < forms.LEAST_CHANNELS:
         raise InputError(f"spectra needs at least {forms.LEAST_CHANNELS} columns; got {X.shape[1]}")
     kernel = KERNELS[0] if s.kernel == "auto" else s.kernel
     own, words = as_given(X.shape[1]), "as given"
     if s.scale and kernel != "tanimoto":
         own, words = forms.own_scales(X, weight), "each on its own scale"
-    target = floored(standardised_target(y, weight) if s.scale else TargetScale(), y)
+    target = floored(standardised_target(y, weight) if s.scale else TargetTransform(), y)
     (leader,) = contest.enter([Option(own, target, kernel, {"columns": words})])
     yield leader
     if len(y) < LEAST_ROWS:
@@ -121,15 +118,15 @@ def leaders(contest: Contest) -> Iterator[Entry]:
         yield winner(sorted(entries, key=lambda entry: entry.option.kernel != "rbf"))
 
 
-def restrained(regressor: Regressor, sample: Sample) -> Regressor:
+def restrained(regressor: Term, unique: UniqueRows) -> Term:
     """The fitted model, kept from running away beyond its rows. On those it stays the same.
 
     The search is not spared a candidate's wild predictions, since they are the sign of a poor one.
     """
-    target, presentation = regressor.target, regressor.presentation
+    target, transform = regressor.target, regressor.transform
     if target.lift is not None:
-        target = replace(target, ceiling=_HEADROOM * float(sample.y.max()))
+        target = replace(target, ceiling=_HEADROOM * float(unique.y.max()))
     # A straight line, or the polynomial that the user asked for, is meant to go on.
     if target.lift is not None or regressor.expansion.kernel.name in DISTANCE_KERNELS:
-        presentation = forms.capped(presentation, sample.X)
-    return Regressor(presentation, regressor.expansion, target)
+        transform = forms.capped(transform, unique.X)
+    return Term(transform, regressor.expansion, target)

@@ -6,21 +6,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svrtune.arrays import Ints
+from svrtune._utils.arrays import Ints
+from svrtune._utils.resources import OutOfTime
 from svrtune.backends.chain import Outcome
 from svrtune.cv.candidates import Trial, view_of
 from svrtune.cv.engine import LOOSE, Engine
-from svrtune.cv.sample import Sample
-from svrtune.model import Regressor
-from svrtune.resources import OutOfTime
-from svrtune.search.walk import held_out_error
+from svrtune.cv.rows import UniqueRows
+from svrtune.model.predictor import Term
+from svrtune.search.local_grid import held_out_error
 from svrtune.solver.solve import Limits, Problem, Solution, solve_for_model
 from svrtune.solver.warm import rescale
 
 
 @dataclass(frozen=True)
 class Refit:
-    regressor: Regressor
+    regressor: Term
     support: Ints  # rows of the user's table
     rows: int  # how many of those it was given
     converged: bool
@@ -28,20 +28,20 @@ class Refit:
 
 
 def refit(
-    sample: Sample, engine: Engine, best: Trial, most: int | None, tol: float, limits: Limits
+    unique: UniqueRows, engine: Engine, best: Trial, most: int | None, tol: float, limits: Limits
 ) -> Refit:
     """If time runs out, the model is a rough fit, or that of a fold."""
     winner, view = best.candidate, best.candidate.view
     outcome, train = best.outcomes[len(engine.folds) - 1], engine.folds[-1].train
-    if engine.sample is not sample:
-        view = view_of(sample, [], view.presentation, view.target, winner.kernel, most)
-    C = sample.penalty(winner.C)
-    bound, start = C * sample.weight, None
+    if engine.unique is not unique:
+        view = view_of(unique, [], view.transform, view.target, winner.kernel, most)
+    C = unique.penalty(winner.C)
+    bound, start = C * unique.weight, None
     if outcome.beta is None:  # nothing to fall back on
         limits = replace(limits, workers=limits.workers.until(math.inf))
     else:
-        places = sample.place[engine.sample.first]
-        beta, old = np.zeros((2, len(sample)))
+        places = unique.place[engine.unique.first]
+        beta, old = np.zeros((2, len(unique)))
         beta[places], old[places] = outcome.beta, C * train
         rescale(beta, old, bound, 1.0)
         start = beta
@@ -55,12 +55,12 @@ def refit(
             found = solve_for_model(problem, view.data.landmarks, each, limits, start)
             found, start = replace(found, converged=found.gap <= tols[-1]), found.beta.copy()
     if isinstance(found, Solution):
-        coef, train = found.coef, sample.weight
+        coef, train = found.coef, unique.weight
     else:
         assert outcome.beta is not None
-        view, sample = winner.view, engine.sample
+        view, unique = winner.view, engine.unique
         coef = view.coefficients(winner.kernel, outcome.beta, limits.memory)
     regressor, support = view.regressor(winner.kernel, coef, found.intercept)
-    given = (train > 0) | (sample.weight == 0)
-    rows = int(np.count_nonzero(given[sample.place[sample.place >= 0]]))
-    return Refit(regressor, sample.first[support], rows, found.converged, found.iterations)
+    given = (train > 0) | (unique.weight == 0)
+    rows = int(np.count_nonzero(given[unique.place[unique.place >= 0]]))
+    return Refit(regressor, unique.first[support], rows, found.converged, found.iterations)

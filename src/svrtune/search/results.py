@@ -11,9 +11,9 @@ from svrtune.cv.scoring import PooledError, Score
 
 def _reported(engine: Engine, trials: list[Trial], best: Trial) -> tuple[list[Score], list[float]]:
     """Each trial's score and value with every held-out row in it, also those set aside."""
-    if engine.sample.weight.all() or not engine.scorer.per_row:
+    if engine.unique.weight.all() or not engine.scorer.per_row:
         return [trial.score for trial in trials], [trial.value for trial in trials]
-    errors = PooledError(engine.sample, engine.folds, every_row=True)
+    errors = PooledError(engine.unique, engine.folds, every_row=True)
     scores = [errors.of(engine.predictions(t, max(t.scores)), max(t.scores)) for t in trials]
     # A trial that was dropped early is estimated by how far it is behind the best.
     offset = scores[trials.index(best)].value - best.value

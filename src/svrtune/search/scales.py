@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from svrtune.arrays import Ints, snapped
+from svrtune._utils.arrays import Ints, snapped
 from svrtune.cv.scoring import Score
-from svrtune.features.presentations import blended
-from svrtune.features.robust import column_moments
-from svrtune.features.scaling import Presentation
-from svrtune.search.contest import Contest, Entry, Option
-from svrtune.search.process import Proposal
+from svrtune.search.gaussian_process import Proposal
+from svrtune.search.variants import Contest, Entry, Option
+from svrtune.transforms.columns import blended
+from svrtune.transforms.moments import column_moments
+from svrtune.transforms.steps import FeatureTransform
 
 
 class Scales:
@@ -20,14 +20,14 @@ class Scales:
     With `log`, each skewed column is also moved some of the way toward its logarithm.
     """
 
-    def __init__(self, contest: Contest, base: Entry, log: Presentation | None) -> None:
+    def __init__(self, contest: Contest, base: Entry, log: FeatureTransform | None) -> None:
         self.contest, self.option, self.log = contest, base.option, log
         self.view = base.trial.candidate.view
         Z = self.view.data.points.X
         self.live = np.flatnonzero(Z.any(axis=0))
         self.Z, self.logs = np.clip(Z[:, self.live], -1e3, 1e3), None
         if log is not None and log.bend is not None:
-            L = snapped(log(contest.sample.X))
+            L = snapped(log(contest.unique.X))
             self.logs = np.where(
                 log.bend[self.live] > 0, (L - np.median(L, axis=0))[:, self.live], self.Z
             )
@@ -50,19 +50,19 @@ class Scales:
     def _option(self, found: Proposal) -> Option:
         scales, shares = np.zeros((2, self.view.data.points.X.shape[1]))
         scales[self.live], shares[self.live] = found.scales, found.shares
-        shape, option = self.option.presentation, self.option
+        shape, option = self.option.transform, self.option
         if self.log is not None:
             shape = blended(shape, self.log, shares)
             option = (
                 option.but("columns", "skewed ones on a log-like scale") if shares.any() else option
             )
         # The total variance is kept, so that a gamma that the user gave keeps its meaning.
-        sample, rows = self.contest.sample, self.contest.rows
-        variance = column_moments(shape(sample.X[rows]), sample.weight[rows])[2] ** 2
+        unique, rows = self.contest.unique, self.contest.rows
+        variance = column_moments(shape(unique.X[rows]), unique.weight[rows])[2] ** 2
         size = math.sqrt(variance @ scales**2 / (variance.sum() or 1)) or 1.0
         size = float(np.float32(size))
         near = Proposal(found.gamma * size**2, found.ratio, found.noise)
-        option = replace(option, presentation=shape.stretched(scales / size), near=near)
+        option = replace(option, transform=shape.stretched(scales / size), near=near)
         return option.but("scales", "a learnt scale for each")
 
     def from_all_rows(self) -> Entry:

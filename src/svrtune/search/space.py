@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svrtune.cv.candidates import Candidate, View
-from svrtune.cv.sample import Sample
-from svrtune.kernels import DISTANCE_KERNELS, Kernel
+from svrtune.cv.candidates import Candidate, PreparedData
+from svrtune.cv.rows import UniqueRows
+from svrtune.kernels.table import DISTANCE_KERNELS, Kernel
 from svrtune.search.settings import Given
 
 
@@ -61,11 +61,13 @@ def _axis(low: float, high: float, start: float, given: Given) -> Axis:
     return Axis(low, high, min(max(start, low), high), given)
 
 
-def space_for(view: View, kernel: Kernel, sample: Sample, given: dict[str, Given]) -> Space:
+def space_for(
+    view: PreparedData, kernel: Kernel, unique: UniqueRows, given: dict[str, Given]
+) -> Space:
     """The rule of thumb is Cherkassky and Ma's (2004), with the width from the median distance."""
-    data, n = view.data, len(sample)
+    data, n = view.data, len(unique)
     shape = view.shape
-    C = data.spread / sample.unit / (shape.norm if kernel.is_linear else 1)
+    C = data.spread / unique.unit / (shape.norm if kernel.is_linear else 1)
     epsilon = 3 * shape.noise * math.sqrt(math.log(max(n, 2)) / n)
     axes = {
         "C": _axis(0.1 * C, 1000 * C, 3 * C, given["C"]),

@@ -4,17 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from svrtune.arrays import Floats, Ints, Matrix
+from svrtune._utils.arrays import Floats, Ints, Matrix
+from svrtune._utils.resources import Workers
 from svrtune.backends.chain import Backend
 from svrtune.cv.plan import SplitPlan
 from svrtune.cv.scoring import Source
-from svrtune.model import Regressor
-from svrtune.records import SearchInfo
-from svrtune.resources import Workers
+from svrtune.model.predictor import Term
+from svrtune.model.records import SearchInfo
 
 
 @dataclass(frozen=True)
-class Task:
+class TargetData:
     name: str
     X: Matrix
     y: Floats
@@ -35,8 +35,8 @@ class HeldOut:
 
 
 @dataclass(frozen=True)
-class Found:
-    regressor: Regressor
+class SearchResult:
+    regressor: Term
     support: Ints
     relevance: Floats
     results: dict[str, Any]

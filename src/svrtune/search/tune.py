@@ -7,28 +7,29 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from svrtune._utils.errors import InputError
+from svrtune._utils.resources import OutOfTime, Workers
 from svrtune.cv.candidates import Candidate, Trial, best_of, sparsest_of
 from svrtune.cv.engine import LOOSE, Effort, Engine
 from svrtune.cv.folds import folds_of, places_of
 from svrtune.cv.plan import keeps_apart
-from svrtune.cv.sample import Sample
+from svrtune.cv.rows import UniqueRows
 from svrtune.cv.scoring import FoldAverage, PooledError, Scorer
-from svrtune.errors import InputError
-from svrtune.features.presentations import column_shares, standardised
-from svrtune.features.scaling import Presentation, TargetScale, as_given, standardised_target
-from svrtune.kernels import Kernel
-from svrtune.records import SearchInfo
-from svrtune.resources import OutOfTime, Workers
+from svrtune.kernels.table import Kernel
+from svrtune.model.records import SearchInfo
 from svrtune.search.auto import leaders, restrained
-from svrtune.search.contest import Contest
+from svrtune.search.local_grid import nudge, sparsest_tube, walk
 from svrtune.search.refit import refit
 from svrtune.search.results import results_table
 from svrtune.search.settings import Settings
 from svrtune.search.space import Space, space_for
 from svrtune.search.strategies import STRATEGIES
-from svrtune.search.task import Found, HeldOut, Machine, Task
-from svrtune.search.walk import nudge, sparsest_tube, walk
+from svrtune.search.task import HeldOut, Machine, SearchResult, TargetData
+from svrtune.search.variants import Contest
 from svrtune.solver.solve import Limits
+from svrtune.transforms.columns import column_shares, standardised
+from svrtune.transforms.steps import FeatureTransform, as_given
+from svrtune.transforms.target import TargetTransform, standardised_target
 
 _FIRST_ROWS = 2000
 _TEST_ROWS = 3000
@@ -52,16 +53,21 @@ class _Stage:
 
 class _Tuning:
     def __init__(
-        self, task: Task, sample: Sample, settings: Settings, machine: Machine, deadline: float
+        self,
+        data: TargetData,
+        unique: UniqueRows,
+        settings: Settings,
+        machine: Machine,
+        deadline: float,
     ) -> None:
-        self.task, self.settings, self.machine, self.deadline = task, settings, machine, deadline
-        self.sample, self.splits = sample, task.plan.inner(sample)
+        self.data, self.settings, self.machine, self.deadline = data, settings, machine, deadline
+        self.unique, self.splits = unique, data.plan.inner(unique)
         self.backend = machine.backend(machine.memory * 7 // 8)
         self.stages: list[_Stage] = []
 
-    def some(self, rows: float) -> Sample:
+    def some(self, rows: float) -> UniqueRows:
         """At most `rows` of the distinct rows. A smaller sample lies within a larger one."""
-        whole = self.sample
+        whole = self.unique
         if rows >= len(whole):
             return whole
         return whole.part(np.random.default_rng(self.settings.seed).permutation(len(whole)) < rows)
@@ -72,38 +78,38 @@ class _Tuning:
         return self.settings.max_support_vectors
 
     def engine(self, rows: int, workers: Workers, kernel: str, all_folds: bool) -> Engine:
-        task, settings, sample = self.task, self.settings, self.some(rows)
-        folds = folds_of(sample, self.splits)
-        if not all_folds and task.plan.own_inner is None:  # a large fold is test enough on its own
+        data, settings, unique = self.data, self.settings, self.some(rows)
+        folds = folds_of(unique, self.splits)
+        if not all_folds and data.plan.own_inner is None:  # a large fold is test enough on its own
             rows_in_all = _TEST_ROWS * len(self.splits[-1][1]) / len(folds[-1].test)
-            folds = folds[-task.plan.enough(self.splits, rows_in_all) :]
-        scorer: Scorer = PooledError(sample, folds)
+            folds = folds[-data.plan.enough(self.splits, rows_in_all) :]
+        scorer: Scorer = PooledError(unique, folds)
         if settings.scoring is not None:
-            scorer = FoldAverage(settings.scoring, sample, folds, task.source)
+            scorer = FoldAverage(settings.scoring, unique, folds, data.source)
         effort = Effort(
             settings.tol,
             settings.max_iter,
-            self.max_support(len(sample), kernel),
+            self.max_support(len(unique), kernel),
             self.machine.memory,
             self.machine.report,
         )
-        return Engine(sample, folds, scorer, self.backend, workers, effort)
+        return Engine(unique, folds, scorer, self.backend, workers, effort)
 
     def space(
-        self, engine: Engine, presentation: Presentation, target: TargetScale, name: str
+        self, engine: Engine, transform: FeatureTransform, target: TargetTransform, name: str
     ) -> Space:
         kernel = Kernel(name, 1.0, self.settings.coef0, self.settings.degree)
-        view = engine.view(presentation, target, kernel)
-        return space_for(view, kernel, engine.sample, self.settings.given)
+        view = engine.view(transform, target, kernel)
+        return space_for(view, kernel, engine.unique, self.settings.given)
 
     def named(self, rows: int, strategy: str, workers: Workers) -> None:
-        s, sample = self.settings, self.sample
+        s, unique = self.settings, self.unique
         name = "rbf" if s.kernel == "auto" else s.kernel
-        presentation, target = as_given(sample.X.shape[1]), TargetScale()
+        transform, target = as_given(unique.X.shape[1]), TargetTransform()
         if s.scale:
-            target = standardised_target(sample.y, sample.weight)
+            target = standardised_target(unique.y, unique.weight)
             if name != "tanimoto":  # which is defined on the counts themselves
-                presentation = standardised(sample.X, sample.weight)
+                transform = standardised(unique.X, unique.weight)
         engine = self.engine(rows, workers, name, all_folds=True)
         self.stages.append(_Stage(engine))
 
@@ -111,17 +117,17 @@ class _Tuning:
             engine.level = level
             return engine.evaluate(candidates)
 
-        STRATEGIES[strategy](self.space(engine, presentation, target, name), evaluate, s)
+        STRATEGIES[strategy](self.space(engine, transform, target, name), evaluate, s)
 
     def auto(self) -> None:
         """Choose on a few thousand rows, then follow the winner through ever more of them."""
-        n = len(self.sample)
+        n = len(self.unique)
         sizes = [n if n <= 1.5 * _FIRST_ROWS else _FIRST_ROWS]
         while sizes[-1] < n:
             last = n <= 6 * sizes[-1] or 4 * sizes[-1] > _NUDGE_ROWS
             sizes.append(n if last else 4 * sizes[-1])
         engine = self.engine(sizes[0], self.workers(), "auto", all_folds=True)
-        units = self.task.plan.units(self.sample)[engine.sample.first]
+        units = self.data.plan.units(self.unique)[engine.unique.first]
         for entry in leaders(Contest(engine, units, self.settings)):
             self.stages.append(
                 _Stage(engine, entry.trial.candidate, entry.option.words, entry.option.optimism)
@@ -149,7 +155,7 @@ class _Tuning:
         if time.perf_counter() + self.seconds_for(rows) > workers.deadline:
             raise OutOfTime
         engine = self.engine(rows, workers, best.kernel.name, all_folds)
-        space = self.space(engine, view.presentation, view.target, best.kernel.name)
+        space = self.space(engine, view.transform, view.target, best.kernel.name)
         space = replace(space, start=replace(best, view=space.start.view))
         self.stages.append(_Stage(engine, space.start, self.stages[-1].words))
         return engine, space
@@ -162,19 +168,19 @@ class _Tuning:
         if not (done := self.finished()):
             return 0.0
         engine = done[-1].engine
-        return 1.6 * engine.slowest * (rows / len(engine.sample)) ** 2
+        return 1.6 * engine.slowest * (rows / len(engine.unique)) ** 2
 
     def workers(self) -> Workers:
         """Workers that stop searching in time for the refit."""
         left = self.deadline - time.perf_counter()
         if left == math.inf:
             return self.machine.workers
-        reserve = min(max(self.seconds_for(len(self.sample)), 0.1 * left), 0.7 * left)
+        reserve = min(max(self.seconds_for(len(self.unique)), 0.1 * left), 0.7 * left)
         return self.machine.workers.until(self.deadline - reserve)
 
-    def affordable(self, least: int) -> Sample:
+    def affordable(self, least: int) -> UniqueRows:
         """The rows that there is still time to fit."""
-        left, n = max(self.deadline - time.perf_counter(), 0), len(self.sample)
+        left, n = max(self.deadline - time.perf_counter(), 0), len(self.unique)
         return self.some(max(least, n * math.sqrt(left / (self.seconds_for(n) or 1e-9))))
 
     def search(self) -> bool:
@@ -185,7 +191,7 @@ class _Tuning:
             if self.settings.search == "auto":
                 self.auto()
             else:
-                self.named(len(self.sample), self.settings.search, self.workers())
+                self.named(len(self.unique), self.settings.search, self.workers())
         except OutOfTime:
             return False
         return True
@@ -199,15 +205,19 @@ def _held_out(stage: _Stage, best: Trial, unseen: bool) -> HeldOut:
     # The winner was picked for suiting these very rows, which matters most when they are few.
     # The constants were set on the development seeds of benchmarks/honesty.py.
     widening = stage.optimism**0.4 * (1 + 8 / len(predicted))
-    predicted = predicted[np.concatenate(places_of(engine.sample, folds))]
+    predicted = predicted[np.concatenate(places_of(engine.unique, folds))]
     return HeldOut(rows, predicted, fold, widening, unseen)
 
 
 def tune(
-    task: Task, sample: Sample, settings: Settings, machine: Machine, deadline: float = math.inf
-) -> Found:
-    """`sample` holds the task's rows. `deadline` is on the clock of time.perf_counter."""
-    tuning = _Tuning(task, sample, settings, machine, deadline)
+    data: TargetData,
+    unique: UniqueRows,
+    settings: Settings,
+    machine: Machine,
+    deadline: float = math.inf,
+) -> SearchResult:
+    """`unique` holds the task's rows. `deadline` is on the clock of time.perf_counter."""
+    tuning = _Tuning(data, unique, settings, machine, deadline)
     complete = tuning.search()
     stage = tuning.finished()[-1]
     engine, trials = stage.engine, stage.trials()
@@ -215,13 +225,13 @@ def tune(
     if math.isnan(best.value):
         raise InputError(f"scoring={engine.scorer.name!r} is undefined for every candidate")
     tuning.backend.release()
-    sample = tuning.affordable(len(engine.sample))
-    most = tuning.max_support(len(sample), best.candidate.kernel.name)
+    unique = tuning.affordable(len(engine.unique))
+    most = tuning.max_support(len(unique), best.candidate.kernel.name)
     last = deadline + 0.02 * (settings.time_limit or 0)  # a little late beats a fold's model
     limits = Limits(machine.memory * 7 // 8, machine.workers.until(last), settings.max_iter)
-    fit = refit(sample, engine, best, most, settings.tol, limits)
+    fit = refit(unique, engine, best, most, settings.tol, limits)
     if settings.search == "auto" and settings.scale:
-        fit = replace(fit, regressor=restrained(fit.regressor, sample))
+        fit = replace(fit, regressor=restrained(fit.regressor, unique))
     info = SearchInfo(
         rows=fit.rows,
         folds=len(engine.folds),
@@ -230,15 +240,17 @@ def tune(
         converged=fit.converged,
         iterations=fit.iterations,
         forced_landmarks=most != settings.max_support_vectors,
-        timed_out=not complete or fit.rows < int(np.count_nonzero(task.weight)),
+        timed_out=not complete or fit.rows < int(np.count_nonzero(data.weight)),
         seed=settings.seed,
     )
     results = results_table(engine, trials, best, settings.search == settings.kernel == "auto")
-    step = max(1, len(engine.sample) // 2000)
+    step = max(1, len(engine.unique) // 2000)
     relevance = column_shares(
-        fit.regressor.presentation, engine.sample.X[::step], engine.sample.weight[::step]
+        fit.regressor.transform, engine.unique.X[::step], engine.unique.weight[::step]
     )
     held_out = _held_out(
-        stage, best, keeps_apart(tuning.splits, np.arange(len(task.y)), task.weight > 0)
+        stage, best, keeps_apart(tuning.splits, np.arange(len(data.y)), data.weight > 0)
     )
-    return Found(fit.regressor, fit.support, relevance, results, trials.index(best), info, held_out)
+    return SearchResult(
+        fit.regressor, fit.support, relevance, results, trials.index(best), info, held_out
+    )

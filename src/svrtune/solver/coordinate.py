@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from svrtune.arrays import Array, Floats, Matrix
-from svrtune.jit import jit, jit_reduce
+from svrtune._utils.arrays import Array, Floats, Matrix
+from svrtune._utils.jit import jit, jit_reduce
 from svrtune.solver.newton import prox
 
 

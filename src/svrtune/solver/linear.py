@@ -10,10 +10,10 @@ from operator import iadd
 
 import numpy as np
 
-from svrtune.arrays import Floats, Ints, dense, is_sparse, rows_combined
-from svrtune.gram import Points
-from svrtune.lapack import cholesky_solve
-from svrtune.resources import Workers
+from svrtune._utils.arrays import Floats, Ints, dense, is_sparse, rows_combined
+from svrtune._utils.lapack import cholesky_solve
+from svrtune._utils.resources import Workers
+from svrtune.kernels.gram import Points
 from svrtune.solver.coordinate import descend_sparse
 from svrtune.solver.newton import newton
 from svrtune.solver.selection import select, survey

@@ -14,9 +14,9 @@ from typing import Protocol
 
 import numpy as np
 
-from svrtune.arrays import Floats, Ints, rows_combined
-from svrtune.jit import jit, jit_reduce
-from svrtune.lapack import cholesky_solve
+from svrtune._utils.arrays import Floats, Ints, rows_combined
+from svrtune._utils.jit import jit, jit_reduce
+from svrtune._utils.lapack import cholesky_solve
 from svrtune.solver.selection import survey
 
 _INNER_STEPS = 40

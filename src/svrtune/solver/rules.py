@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from svrtune.jit import jit
+from svrtune._utils.jit import jit
 
 _LEAST_CURVATURE = np.float32(1e-7)  # float32 cannot tell less from zero
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from svrtune.arrays import Array, Floats
-from svrtune.jit import jit, jit_reduce
+from svrtune._utils.arrays import Array, Floats
+from svrtune._utils.jit import jit, jit_reduce
 from svrtune.solver.rules import fall, is_free, rise
 
 LANES = 64  # working sets are padded to this, so that vector loops have no slow remainder

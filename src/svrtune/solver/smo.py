@@ -10,8 +10,8 @@ import math
 
 import numpy as np
 
-from svrtune.arrays import Array, Floats, Singles
-from svrtune.jit import jit, jit_reduce
+from svrtune._utils.arrays import Array, Floats, Singles
+from svrtune._utils.jit import jit, jit_reduce
 from svrtune.solver.rules import converged, curvature, fall, is_free, pair_score, pair_step, rise
 from svrtune.solver.selection import LANES, select, survey
 

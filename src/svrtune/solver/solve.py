@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svrtune import gram
-from svrtune.arrays import Floats, Ints, Singles, is_sparse, rows_combined
-from svrtune.gram import Block, Points
-from svrtune.kernels import Kernel
-from svrtune.landmarks import LINEAR, lift
-from svrtune.resources import Workers
+from svrtune._utils.arrays import Floats, Ints, Singles, is_sparse, rows_combined
+from svrtune._utils.resources import Workers
+from svrtune.kernels import gram
+from svrtune.kernels.gram import Block, Points
+from svrtune.kernels.table import Kernel
+from svrtune.solver.landmarks import LINEAR, lift
 from svrtune.solver.linear import improve_linear
 from svrtune.solver.newton import DenseSystem, newton
 from svrtune.solver.rules import converged

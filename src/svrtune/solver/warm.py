@@ -2,8 +2,8 @@
 
 import math
 
-from svrtune.arrays import Floats
-from svrtune.jit import jit
+from svrtune._utils.arrays import Floats
+from svrtune._utils.jit import jit
 from svrtune.solver.rules import is_free
 
 

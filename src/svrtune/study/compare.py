@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svrtune.cv.sample import sample_of
-from svrtune.errors import InputError
+from svrtune._utils.errors import InputError
+from svrtune.cv.rows import unique_rows
 from svrtune.estimators import checks, inputs
 from svrtune.estimators.splitting import split_plan
 from svrtune.estimators.svrcv import SVRCV
@@ -65,11 +65,11 @@ def compare(
     if len(given.names) > 1:
         raise InputError("compare takes one target at a time")
     X, y, weight = given.X, np.nan_to_num(given.Y[:, 0]), given.weight_for(0)
-    sample, seed = sample_of(X, y, weight), checks.whole("random_state", random_state, 0)
+    unique, seed = unique_rows(X, y, weight), checks.whole("random_state", random_state, 0)
     plan = split_plan(given, X, y, time, None, None, seed)
-    if len(sample) < _LEAST_ROWS:
-        raise InputError(f"compare needs at least {_LEAST_ROWS} different rows; got {len(sample)}")
-    train, test = replace(plan, folds=4 if plan.time is None else 3).inner(sample)[-1]
+    if len(unique) < _LEAST_ROWS:
+        raise InputError(f"compare needs at least {_LEAST_ROWS} different rows; got {len(unique)}")
+    train, test = replace(plan, folds=4 if plan.time is None else 3).inner(unique)[-1]
     train = np.random.default_rng(seed).permutation(train)[: checks.whole("max_rows", max_rows, 2)]
     X_train, X_test = X[train], X[test]
     by_row = {"sample_weight": weight, "groups": plan.groups, "time": plan.time}

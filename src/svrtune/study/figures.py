@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from svrtune import charts, plot
+from svrtune import plot
 from svrtune.estimators.svr import SVR
 from svrtune.estimators.svrcv import SVRCV
-from svrtune.kernels import gamma_of
+from svrtune.kernels.table import gamma_of
+from svrtune.report import charts
 from svrtune.study.compare import rmse
 from svrtune.study.functions import FORMULAS, FUNCTIONS, draw
 from svrtune.study.table import PAPER, spread_of

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from svrtune.arrays import Floats
+from svrtune._utils.arrays import Floats
 
 FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
     "r1": lambda x: np.sinc(x / np.pi),

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svrtune.arrays import Floats
+from svrtune._utils.arrays import Floats
 from svrtune.estimators.svrcv import SVRCV
-from svrtune.kernels import gamma_of
+from svrtune.kernels.table import gamma_of
 from svrtune.study.compare import METHODS, measure, rmse
 from svrtune.study.functions import FUNCTIONS, draw
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svrtune.arrays import Ints
+from svrtune._utils.arrays import Ints
 from svrtune.table.dates import Dates, of_stamps, read_dates
 from svrtune.table.labels import fold
 from svrtune.table.numbers import Numbers, certain, read_numbers

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svrtune.arrays import Bools, Floats
-from svrtune.errors import InputError
+from svrtune._utils.arrays import Bools, Floats
+from svrtune._utils.errors import InputError
 from svrtune.table.numbers import on_24_hours
 from svrtune.table.text import Cells, flags, floats, group, matches
 

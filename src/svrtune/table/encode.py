@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from svrtune.arrays import Bools, Floats, Matrix, compact, is_sparse
-from svrtune.errors import InputError, listing
+from svrtune._utils.arrays import Bools, Floats, Matrix, compact, is_sparse
+from svrtune._utils.errors import InputError, listing
 from svrtune.table import values
 from svrtune.table.labels import is_plain_gap
 from svrtune.table.schema import (

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from svrtune.errors import InputError
+from svrtune._utils.errors import InputError
 from svrtune.table.column import Column
 from svrtune.table.table import Conventions, Table
 from svrtune.table.text import cells_of, whole

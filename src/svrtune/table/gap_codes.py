@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from svrtune.arrays import Bools, Floats
+from svrtune._utils.arrays import Bools, Floats
 
 _NINES = [float("9" * n + tail) for n in range(2, 11) for tail in ("", ".9", ".99", ".999")]
 # Beside runs of nines: the codes of surveys, loggers, weather services, well logs and number types.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from svrtune.arrays import Floats, Matrix, is_sparse
+from svrtune._utils.arrays import Floats, Matrix, is_sparse
 
 _ROWS, _MOST_TERMS = 1000, 4
 

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from svrtune.arrays import Floats
+from svrtune._utils.arrays import Floats
 from svrtune.table.column import Column
 from svrtune.table.dates import are_serial_dates, may_be_compact_dates
 from svrtune.table.labels import fold

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from svrtune.arrays import Floats, Ints, Matrix, column_medians, is_sparse
-from svrtune.errors import Advice, InputError
+from svrtune._utils.arrays import Floats, Ints, Matrix, column_medians, is_sparse
+from svrtune._utils.errors import Advice, InputError
 from svrtune.table import gap_codes, values
 from svrtune.table.kinds import DATE, NUMBER, kind_of, words_of
 from svrtune.table.labels import fold, labels_of

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from svrtune.arrays import Ints
-from svrtune.errors import listing
+from svrtune._utils.arrays import Ints
+from svrtune._utils.errors import listing
 
 EMPTY = "empty"
 

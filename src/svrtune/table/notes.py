@@ -3,7 +3,7 @@
 import shlex
 from collections import defaultdict
 
-from svrtune.errors import Advice, listing
+from svrtune._utils.errors import Advice, listing
 from svrtune.table.lines import LineCount
 from svrtune.table.schema import NOT_CHOSEN, NumberFormat, Schema
 

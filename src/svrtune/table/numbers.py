@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svrtune.arrays import Bools, Floats, Ints
+from svrtune._utils.arrays import Bools, Floats, Ints
 from svrtune.table.schema import HOURS_MINUTES, MINUTES_SECONDS, TWO_PARTS, YES_NO
 from svrtune.table.text import Cells, distinct, flags, floats, group, matches, trimmed
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from svrtune.arrays import Bools, Floats, Ints, Matrix, compact, is_sparse
+from svrtune._utils.arrays import Bools, Floats, Ints, Matrix, compact, is_sparse
 from svrtune.table.labels import is_plain_gap, loose_key, tidy
 from svrtune.table.lines import LineCount
 

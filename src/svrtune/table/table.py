@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from svrtune.arrays import Bools, Ints, Matrix, dense
-from svrtune.errors import Advice, InputError, listing
+from svrtune._utils.arrays import Bools, Ints, Matrix, dense
+from svrtune._utils.errors import Advice, InputError, listing
 from svrtune.table.column import Column
 from svrtune.table.gap_codes import with_float32
 from svrtune.table.labels import fold, name_key

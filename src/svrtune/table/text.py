@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svrtune.arrays import Bools, Floats, Ints
+from svrtune._utils.arrays import Bools, Floats, Ints
 from svrtune.table.labels import is_gap
 
 Cells: TypeAlias = Any  # a pyarrow array

@@ -6,8 +6,8 @@ What neither settles is an error that names the way on.
 import numpy as np
 import pyarrow.compute as pc
 
-from svrtune.arrays import Bools, Floats
-from svrtune.errors import Advice
+from svrtune._utils.arrays import Bools, Floats
+from svrtune._utils.errors import Advice
 from svrtune.table import dates, schema
 from svrtune.table.column import Column
 from svrtune.table.schema import DateFormat, NumberFormat

@@ -1,7 +1,7 @@
 """The GPU back end. Nothing below this module is imported until a GPU is asked for."""
 
-from svrtune.errors import InputError
-from svrtune.resources import Device
+from svrtune._utils.errors import InputError
+from svrtune._utils.resources import Device
 
 
 def open_device(name: object, memory: int) -> Device | None:

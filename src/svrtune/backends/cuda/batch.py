@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from svrtune import gram
+from svrtune._utils.resources import Workers
 from svrtune.backends.chain import FIGURES, Chain, Outcome, hardest_first, outcomes_of
 from svrtune.backends.cuda import programs
 from svrtune.backends.cuda.card import LAUNCH_STEPS, Card
 from svrtune.backends.threads import ThreadBackend
-from svrtune.resources import Workers
+from svrtune.kernels import gram
 from svrtune.solver.solve import needs_no_matrix
 
 _FULL_CARD = 512  # blocks; with fewer chains than this, each C starts a chain of its own

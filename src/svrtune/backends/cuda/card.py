@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from svrtune import gram
-from svrtune.arrays import Floats, Singles, dense
-from svrtune.errors import InputError, needs_extra
-from svrtune.gram import Points
-from svrtune.kernels import Kernel
-from svrtune.resources import Workers
+from svrtune._utils.arrays import Floats, Singles, dense
+from svrtune._utils.errors import InputError, needs_extra
+from svrtune._utils.resources import Workers
+from svrtune.kernels import gram
+from svrtune.kernels.gram import Points
+from svrtune.kernels.table import Kernel
 
 with needs_extra("cuda"):
     from numba import cuda

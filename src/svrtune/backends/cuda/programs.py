@@ -11,10 +11,10 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numba import config, cuda
 
-from svrtune import kernels
+from svrtune._utils.jit import cached
 from svrtune.backends import chain
 from svrtune.backends.chain import ITERATIONS
-from svrtune.jit import cached
+from svrtune.kernels import table as kernels
 from svrtune.solver import rules, smo
 
 F = TypeVar("F")

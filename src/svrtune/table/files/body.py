@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svrtune.arrays import Ints
-from svrtune.errors import InputError
+from svrtune._utils.arrays import Ints
+from svrtune._utils.errors import InputError
 from svrtune.table.column import Column
 from svrtune.table.files import footer
 from svrtune.table.files.cells import VALUE, WORD, Row, kinds_of, starts_a_comment

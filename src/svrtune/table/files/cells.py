@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svrtune.arrays import Ints
+from svrtune._utils.arrays import Ints
 from svrtune.table.labels import fold
 from svrtune.table.numbers import LOOKS_NUMERIC
 from svrtune.table.text import flags, matches, trimmed

@@ -17,7 +17,7 @@ _RUN_OF_NUMBERS = re.compile(r"[-+\d.,eE]*\d\.?\s+[-+.\d][-+\d.,eE\s?]*")
 _TRUST = {"\t": 1.0, ";": 1.0, "|": 1.0, ",": 1.0, SPACES: 0.4, NO_SEPARATOR: 0.3}
 
 
-def _merit(separator: str, lines: list[str], wanted: set[str]) -> tuple[bool, float]:
+def _merit(separator: str, lines: list[str], wanted: set[str]) -> tuple[int, float]:
     rows = [Dialect(separator).cells(line[:_JUDGED_LENGTH]) for line in lines]
     values = (kinds_of(rows, range(_JUDGED_CELLS)) == VALUE).sum(axis=1)
     by_width: Counter[int] = Counter()
@@ -28,15 +28,12 @@ def _merit(separator: str, lines: list[str], wanted: set[str]) -> tuple[bool, fl
             quality = max(0.2 + count / len(cells) - runs / len(cells[:3]), 0.01)
             width = len(row) if len(line) <= _JUDGED_LENGTH else _JUDGED_LENGTH
             by_width[width] += quality * (0.05 if starts_a_comment(line) else 1)  # type: ignore[assignment]
-    if not by_width:
-        return False, 0.0
-    width, weight = by_width.most_common(1)[0]
-    headed = any(
-        wanted & set(map(name_key, row))
-        and (len(row) > 1) == (width > 1)
-        and abs(len(row) - width) <= 1
-        for row in rows[: len(rows) // 2 + 80]
-    )
+    width, weight = next(iter(by_width.most_common(1)), (0, 0.0))
+    if not weight:
+        return 0, 0.0
+    headers = [len(row) for row in rows[: len(rows) // 2 + 80] if wanted & set(map(name_key, row))]
+    fits = any((cells > 1) == (width > 1) and abs(cells - width) <= 1 for cells in headers)
+    headed = bool(headers) + fits
     return headed, weight * _TRUST[separator]
 
 

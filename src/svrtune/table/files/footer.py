@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
-from svrtune.arrays import Bools, Floats, Ints
+from svrtune._utils.arrays import Bools, Floats, Ints
 from svrtune.table.files.cells import VALUE, WORD, Row, filled, kinds_of
 from svrtune.table.files.header import Top
 from svrtune.table.files.request import ReadOptions

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svrtune.arrays import Bools, Ints
-from svrtune.errors import InputError
+from svrtune._utils.arrays import Bools, Ints
+from svrtune._utils.errors import InputError
 from svrtune.table.files.cells import GAP, VALUE, WORD, Row, filled, kinds_of, starts_a_comment
 from svrtune.table.files.request import ReadOptions
 from svrtune.table.labels import name_key

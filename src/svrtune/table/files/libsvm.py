@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from svrtune.errors import InputError
+from svrtune._utils.errors import InputError
 from svrtune.table.files.limits import within
 from svrtune.table.files.records import lines_of
 from svrtune.table.lines import EMPTY, Account

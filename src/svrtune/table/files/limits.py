@@ -1,6 +1,6 @@
 """The largest tables that are read whole. Refusal comes before the memory is taken."""
 
-from svrtune.errors import InputError
+from svrtune._utils.errors import InputError
 
 MOST = {
     "bytes": 2**31,

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svrtune.arrays import Floats
-from svrtune.errors import InputError
+from svrtune._utils.arrays import Floats
+from svrtune._utils.errors import InputError
 from svrtune.table.column import Column
 from svrtune.table.files.limits import shape_within, within
 from svrtune.table.lines import Account

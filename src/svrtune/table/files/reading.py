@@ -17,8 +17,8 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import IO, Any
 
-from svrtune.errors import InputError, listing
-from svrtune.output import PathLike
+from svrtune._utils.errors import InputError, listing
+from svrtune._utils.output import PathLike
 from svrtune.table.files.limits import within
 from svrtune.table.files.parquet import read_parquet
 from svrtune.table.files.request import ReadOptions

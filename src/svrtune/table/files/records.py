@@ -16,8 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from svrtune.arrays import Ints
-from svrtune.errors import InputError
+from svrtune._utils.arrays import Ints
+from svrtune._utils.errors import InputError
 from svrtune.table.files.limits import within
 from svrtune.table.text import Cells, flags, matches
 

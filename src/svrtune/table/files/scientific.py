@@ -11,8 +11,8 @@ from urllib.parse import quote, unquote
 import numpy as np
 import pyarrow as pa
 
-from svrtune.arrays import dense
-from svrtune.errors import InputError, listing
+from svrtune._utils.arrays import dense
+from svrtune._utils.errors import InputError, listing
 from svrtune.table.column import Column
 from svrtune.table.files.limits import shape_within, within
 from svrtune.table.lines import EMPTY, Account

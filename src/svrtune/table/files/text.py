@@ -8,7 +8,7 @@ from typing import IO
 
 import numpy as np
 
-from svrtune.errors import InputError
+from svrtune._utils.errors import InputError
 from svrtune.table.files import libsvm, scientific
 from svrtune.table.files.body import Body, Grid, joined
 from svrtune.table.files.cells import first_rows

@@ -7,8 +7,8 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
-from svrtune.arrays import Ints
-from svrtune.errors import InputError, listing
+from svrtune._utils.arrays import Ints
+from svrtune._utils.errors import InputError, listing
 from svrtune.table.column import Column
 from svrtune.table.files.body import Body, Grid
 from svrtune.table.files.cells import first_rows

@@ -20,8 +20,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from svrtune.errors import InputError, listing
-from svrtune.output import scratch_folder, whole_file
+from svrtune._utils.errors import InputError, listing
+from svrtune._utils.output import scratch_folder, whole_file
 from svrtune.table.labels import fold
 from svrtune.table.numbers import LOOKS_NUMERIC
 from svrtune.table.text import Cells, as_text, is_text, matches, text_of

@@ -1,0 +1,1 @@
+"""What every layer needs: arrays, compilation, errors, threads, memory and files."""

@@ -1,1 +1,0 @@
-"""How good a model really is: its error on unseen rows, baselines, and what to warn of."""

@@ -1,0 +1,1 @@
+"""The model file, and models in other programs' formats."""

@@ -1,0 +1,98 @@
+"""A model in LIBSVM's text format, with its scaling as a range file for `svm-scale -r`."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from svrtune._utils.arrays import Matrix, dense, is_sparse
+from svrtune._utils.errors import InputError, listing
+from svrtune._utils.output import whole_file
+from svrtune.model.fitted import Model
+from svrtune.table.schema import LIBSVM_TARGET, Schema
+
+_KERNELS = {"linear": "linear", "poly": "polynomial", "rbf": "rbf", "sigmoid": "sigmoid"}
+_REACH = 1024  # a wide range keeps its slope exact when the columns have a large offset
+
+
+def range_file(path: Path) -> Path:
+    return path.with_name(f"{path.name}.range")
+
+
+def _indices(schema: Schema) -> list[int]:
+    if schema.origin[:1] == [LIBSVM_TARGET]:
+        return [int(schema.names[j]) for j in schema.numbers]  # the training file's own
+    return list(map(int, np.searchsorted(schema.matrix_columns, schema.numbers) + 1))
+
+
+def check_fits(model: Model) -> None:
+    schema, regressor = model.schema, model.targets[0].regressor
+    form, kernel = regressor.transform, regressor.expansion.kernel.name
+    if len(model.targets) > 1:
+        raise InputError("a LIBSVM model has one target; fit each on its own, with --search nested")
+    awkward = sorted(set(schema.sources[len(schema.numbers) :]))
+    if awkward:
+        raise InputError(
+            f"LIBSVM takes only numbers without gaps, unlike "
+            f"{listing(schema.names[j] for j in awkward)}. "
+            "Fit without them (--drop) and with --search nested, or export with --onnx"
+        )
+    obstacles = {
+        f"the {kernel} kernel": kernel not in _KERNELS,
+        "columns on a log-like scale": form.bend is not None and bool(form.bend.any()),
+        "caps on long-tailed columns": form.cap is not None,
+        f"an index 0 under the {kernel} kernel": kernel in ("poly", "sigmoid")
+        and _indices(schema)[0] == 0,
+        "principal components": form.rotation is not None,
+        "spectral preprocessing": form.spectral is not None,
+        "a target on a log scale": regressor.target.lift is not None,
+        "a floor of zero under the predictions": regressor.target.floor > -math.inf,
+    }
+    if found := [name for name, present in obstacles.items() if present]:
+        raise InputError(
+            f"LIBSVM's format cannot hold {' or '.join(found)}. Fit with --search nested and the "
+            "rbf kernel for a model that it can hold, or export with --onnx"
+        )
+
+
+def _pairs(vectors: Matrix, i: int, indices: list[int]) -> str:
+    if is_sparse(vectors):
+        span = slice(*vectors.indptr[i : i + 2])
+        cells = sorted(zip(vectors.indices[span], vectors.data[span], strict=True))
+    else:
+        cells = list(enumerate(vectors[i]))
+    return " ".join(f"{indices[j]}:{value:.17g}" for j, value in cells if value)
+
+
+def write_libsvm(model: Model, path: Path) -> None:
+    """Predictions come out in the target's units: its scale is folded into the coefficients."""
+    check_fits(model)
+    regressor, schema = model.targets[0].regressor, model.schema
+    f, form, target = regressor.expansion, regressor.transform, regressor.target
+    indices, live = _indices(schema), np.flatnonzero(form.factor)
+    factor, vectors, intercept = form.factor[live], f.vectors, f.intercept
+    middle = form.centre[live] + (0 if f.centre is None else f.centre[live] / factor)
+    if indices[0] == 0 and form.factor[0] and middle[0]:
+        # svm-scale skips an absent index 0, so that column's zero must stay zero.
+        shift, middle[0], vectors = middle[0] * factor[0], 0, dense(vectors).copy()
+        if f.kernel.name == "linear":
+            intercept -= shift * float(f.coef @ vectors[:, 0])
+        else:
+            vectors[:, 0] += shift
+    ranges = ["x", f"{-_REACH} {_REACH}"]
+    ranges += [
+        f"{indices[j]} {m - _REACH / s:.17g} {m + _REACH / s:.17g}"
+        for j, m, s in zip(live, middle, factor, strict=True)
+    ]
+    lines = ["svm_type epsilon_svr", f"kernel_type {_KERNELS[f.kernel.name]}"]
+    lines += [f"degree {f.kernel.degree}"] * (f.kernel.name == "poly")
+    lines += [f"gamma {f.kernel.gamma:.17g}"] * f.kernel.has_width
+    lines += [f"coef0 {f.kernel.coef0:.17g}"] * (f.kernel.name in ("poly", "sigmoid"))
+    rho = -(intercept * target.spread + target.centre)
+    lines += ["nr_class 2", f"total_sv {len(f.coef)}", f"rho {rho:.17g}", "SV"]
+    lines += [
+        f"{c * target.spread:.17g} {_pairs(vectors, i, indices)}" for i, c in enumerate(f.coef)
+    ]
+    with whole_file(path) as first, whole_file(range_file(path)) as second:
+        first.write_text("\n".join(lines) + "\n", "ascii")
+        second.write_text("\n".join(ranges) + "\n", "ascii")

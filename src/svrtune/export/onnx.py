@@ -1,0 +1,234 @@
+"""A model as a float64 ONNX graph of basic operators, with its preprocessing inside.
+
+ONNX's own SVMRegressor is float32 only, which can cost more than the model's whole error.
+"""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from svrtune import __version__
+from svrtune._utils.arrays import Floats, dense, squared_norms
+from svrtune._utils.errors import InputError, needs_extra
+from svrtune._utils.output import whole_file
+from svrtune.kernels.gram import is_remote, remote_columns
+from svrtune.kernels.table import DISTANCE_KERNELS, MATERN, SAME_POINT
+from svrtune.model.fitted import Model
+from svrtune.model.predictor import Expansion, Term
+from svrtune.table.schema import Calendar, Category, Schema
+from svrtune.transforms.steps import LEAST_DEVIATION, FeatureTransform, Spectral
+from svrtune.transforms.target import LARGEST_LOG
+
+with needs_extra("onnx"):
+    from onnx import TensorProto, checker, helper, numpy_helper
+
+_MOST_CELLS = 2**27  # protobuf stops at 2 GB
+
+
+class _Graph:
+    """Calling it adds a node. Text arguments name earlier results; all others are constants."""
+
+    def __init__(self) -> None:
+        self.inputs: list[Any] = []
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def __call__(self, operator: str, *arguments: Any, **attributes: Any) -> str:
+        names = [a if isinstance(a, str) else self._constant(a) for a in arguments]
+        result = f"svrtune/{operator}{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [result], **attributes))
+        return result
+
+    def _constant(self, value: Any) -> str:
+        name = f"svrtune/constant{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
+        return name
+
+    def input(self, name: str, kind: int, *shape: int) -> str:
+        self.inputs.append(helper.make_tensor_value_info(name, kind, ["rows", *shape]))
+        return name
+
+    def columns(self, x: str, places: Any) -> str:
+        return self("Gather", x, np.asarray(places, np.int64), axis=1)
+
+    def double(self, x: str) -> str:
+        return self("Cast", x, to=TensorProto.DOUBLE)
+
+    def beside(self, parts: list[str]) -> str:
+        return self("Concat", *parts, axis=1)
+
+    def row_sums(self, x: str) -> str:
+        return self("ReduceSum", x, [1])
+
+    def filled(self, x: str, fill: Any) -> tuple[str, str]:
+        gaps = self("IsNaN", x)
+        return self("Where", gaps, fill, x), self.double(gaps)
+
+
+def _one_hot(g: _Graph, name: str, category: Category) -> str:
+    keys = sorted({"", *category.spellings, *map(str.lower, category.levels)})
+    values = [category.level(key) for key in keys]
+    labels = g.input(name, TensorProto.STRING)
+    codes = g(
+        "LabelEncoder",
+        labels,
+        domain="ai.onnx.ml",
+        keys_strings=keys,
+        values_int64s=values,
+        default_int64=-1,
+    )
+    return g.double(
+        g("Equal", g("Unsqueeze", codes, [1]), np.arange(len(category.levels), dtype=np.int64))
+    )
+
+
+def _calendar(g: _Graph, name: str, calendar: Calendar) -> list[str]:
+    days, gaps = g.filled(g("Unsqueeze", g.input(name, TensorProto.DOUBLE), [1]), calendar.fill)
+    waves = [
+        g("Sin", g("Add", g("Mul", days, 2 * math.pi / p), [0, math.pi / 2]))
+        for p in calendar.periods
+    ]
+    return [days, *waves, *[gaps] * calendar.marked]
+
+
+def _encoded(g: _Graph, schema: Schema) -> str:
+    names, parts = [str(name) for name in schema.names], []
+    if len(schema.numbers):
+        if schema.only_numbers:
+            columns = schema.matrix_columns
+            x = g.columns(
+                g.input("X", TensorProto.DOUBLE, len(columns)),
+                np.searchsorted(columns, schema.numbers),
+            )
+        else:
+            x = g.beside(
+                [g("Unsqueeze", g.input(names[j], TensorProto.DOUBLE), [1]) for j in schema.numbers]
+            )
+        for code, places in schema.codes.items():
+            codes = np.where(np.isin(np.arange(len(schema.numbers)), places), code, np.nan)
+            x = g("Where", g("Equal", x, codes), np.nan, x)
+        x, gaps = g.filled(x, schema.fill)
+        parts += [x, g.columns(gaps, schema.marked)] if len(schema.marked) else [x]
+    parts += [_one_hot(g, names[c.place], c) for c in schema.categories]
+    parts += [part for c in schema.calendars for part in _calendar(g, names[c.place], c)]
+    if schema.limits:  # a number is never a limit
+        parts.append(g("Mul", g.columns(parts[0], [0] * len(schema.limits)), 0.0))
+    return g.beside(parts)
+
+
+def _spectral(g: _Graph, x: str, step: Spectral, outputs: int) -> str:
+    width = float(outputs + len(step.taps) - 1)
+    if step.normalise:
+        x = g("Sub", x, g("Div", g.row_sums(x), width))
+        deviation = g("Sqrt", g("Div", g.row_sums(g("Mul", x, x)), width))
+        x = g("Div", x, g("Add", deviation, LEAST_DEVIATION))
+    slices = [g("Slice", x, [k], [k + outputs], [1]) for k in range(len(step.taps))]
+    return g("Sum", *[g("Mul", part, tap) for part, tap in zip(slices, step.taps, strict=True)])
+
+
+def _presented(g: _Graph, x: str, form: FeatureTransform) -> str:
+    if form.spectral is not None:
+        x = _spectral(g, x, form.spectral, len(form.factor))
+    z = g(
+        "Mul", g("Sub", x if form.cap is None else g("Min", x, form.cap), form.centre), form.factor
+    )
+    if form.bend is not None:
+        size = g("Abs", g("Div", x, form.knee))  # Asinh is float32 only
+        log = g("Log", g("Add", size, g("Sqrt", g("Add", g("Mul", size, size), 1.0))))
+        z = g("Add", z, g("Mul", g("Mul", log, g("Sign", x)), form.bend))
+    return z if form.rotation is None else g("MatMul", z, form.rotation)
+
+
+def _dots_and_norms(g: _Graph, z: str, vectors: Floats) -> tuple[str, str]:
+    """a·b and |a|² + |b|², for each row and support vector."""
+    return g("MatMul", z, vectors.T), g("Add", g.row_sums(g("Mul", z, z)), squared_norms(vectors))
+
+
+def _squared_distances(g: _Graph, z: str, f: Expansion) -> str:
+    vectors = dense(f.vectors)
+    remote = remote_columns(f.kernel, vectors) & is_remote(f.kernel, f.points)
+    near = g("Mul", z, 1.0 - remote) if remote.any() else z
+    dots, norms = _dots_and_norms(g, near, vectors * ~remote)
+    d2 = g("Sub", norms, g("Add", dots, dots))
+    d2 = g("Where", g("Greater", d2, g("Mul", norms, SAME_POINT)), d2, 0.0)
+    for j in np.flatnonzero(remote):
+        difference = g("Sub", g.columns(z, [j]), vectors[:, j])
+        d2 = g("Add", d2, g("Mul", difference, difference))
+    return d2
+
+
+def _kernel_values(g: _Graph, z: str, f: Expansion) -> str:
+    k = f.kernel
+    if k.name in ("poly", "sigmoid"):
+        inner = g("Add", g("MatMul", z, k.gamma * dense(f.vectors).T), float(k.coef0))
+        return g("Pow", inner, float(k.degree)) if k.name == "poly" else g("Tanh", inner)
+    if k.name not in DISTANCE_KERNELS:
+        dots, norms = _dots_and_norms(g, z, dense(f.vectors))
+        union = g("Sub", norms, dots)
+        return g("Where", g("Greater", union, 0.0), g("Div", dots, union), 1.0)
+    d2 = _squared_distances(g, z, f)
+    if k.name == "rbf":
+        return g("Exp", g("Mul", d2, -float(k.gamma)))
+    stretch, first, second = MATERN[DISTANCE_KERNELS.index(k.name) - 1]
+
+    s = g("Sqrt", g("Mul", d2, stretch * k.gamma))
+    return g(
+        "Mul",
+        g("Add", g("Mul", s, g("Add", g("Mul", s, second), first)), 1.0),
+        g("Exp", g("Neg", s)),
+    )
+
+
+def _predicted(g: _Graph, x: str, regressor: Term) -> str:
+    f, target = regressor.expansion, regressor.target
+    if math.prod(f.vectors.shape) > _MOST_CELLS and not f.kernel.is_linear:
+        raise InputError("the support vectors are too large for one ONNX file")
+    z = _presented(g, x, regressor.transform)
+    z = z if f.centre is None else g("Sub", z, f.centre)
+    if f.kernel.is_linear or len(f.coef) == 0:
+        t = g("MatMul", z, f.slopes[:, None])
+    else:
+        t = g("MatMul", _kernel_values(g, z, f), f.coef[:, None])
+    y = g("Add", g("Mul", g("Add", t, f.intercept), target.spread), target.centre)
+    if target.lift is not None:
+        y = g("Sub", g("Exp", g("Min", y, LARGEST_LOG)), target.lift)
+    y = y if target.floor == -math.inf else g("Max", y, target.floor)
+    return y if target.ceiling == math.inf else g("Min", y, target.ceiling)
+
+
+def write_onnx(model: Model, path: Path) -> list[str]:
+    """Returns the names of the columns that the graph takes."""
+    g, schema = _Graph(), model.schema
+    x = _encoded(g, schema)
+    y = g.beside([_predicted(g, x, fitted.regressor) for fitted in model.targets])
+    y = g("Squeeze", y, [1]) if model.flat else y
+    name = "prediction"
+    while any(each.name == name for each in g.inputs):
+        name += "_"
+    g.nodes.append(helper.make_node("Identity", [y], [name]))
+    shape = ["rows"] if model.flat else ["rows", len(model.targets)]
+    output = helper.make_tensor_value_info(name, TensorProto.DOUBLE, shape)  # type: ignore[arg-type]
+    opsets = [
+        helper.make_opsetid("", 20),
+        *[helper.make_opsetid("ai.onnx.ml", 2)] * bool(schema.categories),
+    ]
+    result = helper.make_model(
+        helper.make_graph(g.nodes, "svrtune", g.inputs, [output], g.constants),
+        opset_imports=opsets,
+        ir_version=9,
+        producer_name="svrtune",
+        producer_version=__version__,
+    )
+    columns = [
+        str(schema.names[j])
+        for j in (schema.matrix_columns if schema.only_numbers else schema.used)
+    ]
+    targets = [fitted.name for fitted in model.targets]
+    helper.set_model_props(result, {"columns": json.dumps(columns), "targets": json.dumps(targets)})
+    checker.check_model(result)
+    with whole_file(path) as temporary:
+        temporary.write_bytes(result.SerializeToString())
+    return columns

@@ -1,1 +1,0 @@
-"""Columns to the scaled numbers that the solver sees."""

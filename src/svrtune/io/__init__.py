@@ -1,1 +1,0 @@
-"""Users' tables in; model files and exports out."""

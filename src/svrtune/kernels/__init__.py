@@ -1,0 +1,1 @@
+"""The kernels, and matrices of their values."""

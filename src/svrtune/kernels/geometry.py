@@ -1,0 +1,41 @@
+"""How far apart rows are, and how noisy the target is between neighbours."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from svrtune._utils.arrays import Floats
+from svrtune.kernels.gram import Points, squared_distances
+
+_PROBES, _NEIGHBOURS = 100, 1000  # rows from which distances are estimated
+_K = 3
+
+
+@dataclass(frozen=True)
+class Geometry:
+    typical: float  # median squared distance between different rows
+    nearest: float  # median squared distance to the nearest different row
+    noise: float  # deviation of y about the mean of its neighbours
+    norm: float  # mean squared length of a row
+
+
+def geometry(points: Points, y: Floats, spread: float) -> Geometry:
+    n = len(points)
+    probes, others = (
+        np.unique(np.linspace(0, n - 1, size).astype(np.intp)) for size in (_PROBES, _NEIGHBOURS)
+    )
+    A, B = points[probes], points[others]
+    d2 = squared_distances(A, B)
+    coarse = d2[:, :: max(1, len(others) // 100)]
+    apart = coarse[coarse > 0] if coarse.any() else d2[d2 > 0]
+    norm = float(np.mean(np.minimum(A.norms, 100 * np.median(A.norms) or np.inf))) or 1.0
+    if len(apart) == 0:
+        return Geometry(1.0, 1.0, spread, norm)
+    nearest = float(np.median(np.where(d2 > 0, d2, np.inf).min(axis=1)))
+    k = min(_K, len(others) - 1)
+    d2[probes[:, None] == others] = np.inf
+    neighbours = others[np.argpartition(d2, k - 1, axis=1)[:, :k]]
+    errors = np.minimum(np.abs(y[probes] - y[neighbours].mean(axis=1)), 3 * spread)
+    noise = math.sqrt(np.mean(errors**2) * k / (k + 1))
+    return Geometry(float(np.median(apart)), nearest, min(noise, spread), norm)

@@ -1,0 +1,1 @@
+"""A fitted model: its predictor, its intervals, and the records of its fit."""

@@ -1,0 +1,142 @@
+"""All that a fit leaves behind, for one target and for the whole model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from svrtune._utils.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Matrix,
+    totals,
+)
+from svrtune.kernels.gram import Points
+from svrtune.model.domain import Domain
+from svrtune.model.intervals import Calibration
+from svrtune.model.predictor import Term
+from svrtune.model.records import Assessment, DataInfo, SearchInfo, SplitRule
+from svrtune.table.schema import Remarks, Schema
+
+_SAME_DISTANCE = 1 + 1e-6  # on a lattice many distances are equal but for rounding
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    """How isolated rows are from the training rows, as the model sees them."""
+
+    domain: Domain
+    regressor: Term
+    known: Matrix
+
+    def _points(self, X: Matrix) -> Points:
+        if self.domain.as_sets:
+            return Points.of(X)
+        return self.domain.without_clock(self.regressor.points(X), self.regressor.transform)
+
+    @cached_property
+    def _references(self) -> list[tuple[Points, Ints]]:
+        """The known rows with their units and, if those are only a sample, the support vectors."""
+        domain, f, count = self.domain, self.regressor.expansion, self.known.shape[0]
+        found = [(self._points(self.known), domain.units[:count])]
+        if len(domain.units) > count and not domain.as_sets:
+            vectors = domain.without_clock(f.points, self.regressor.transform)
+            found.append((vectors, domain.units[count:]))
+        return found
+
+    @cached_property
+    def usual(self) -> Floats:
+        """The isolation of the known rows, each as if it were new; sorted."""
+        known, units = self._references[0]
+        each = [self.domain.isolation(known, B, (units, other)) for B, other in self._references]
+        return np.sort(np.min(each, axis=0))
+
+    def isolation(self, X: Matrix, above: float = 0.0) -> Floats:
+        """The distance to the nearest training row. It is exact only `above` that value."""
+        points, least = self._points(X), np.full(X.shape[0], np.inf)
+        for reference, _ in self._references:
+            rows = np.flatnonzero(least > above)
+            least[rows] = np.minimum(least[rows], self.domain.isolation(points[rows], reference))
+        return least
+
+    def far(self, X: Matrix) -> Bools:
+        limit = self.domain.far * _SAME_DISTANCE
+        return self.isolation(X, limit) > limit
+
+    def unfamiliarity(self, X: Matrix) -> Floats:
+        return np.searchsorted(self.usual * _SAME_DISTANCE, self.isolation(X)) / len(self.usual)
+
+
+@dataclass(frozen=True)
+class TargetModel:
+    """One target's regressor, with the record of the search that found it."""
+
+    name: str
+    regressor: Term
+    support: Ints  # rows of the table given to `fit`
+    relevance: Floats  # of each column of the encoded matrix
+    results: dict[str, Any]  # one entry per candidate, laid out like GridSearchCV's
+    best_index: int
+    known: Matrix  # encoded training rows, or a sample of them
+    calibration: Calibration
+    domain: Domain
+    split: SplitRule
+    search: SearchInfo
+    data: DataInfo
+    assessment: Assessment | None
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return dict(self.results["params"][self.best_index])
+
+    @property
+    def score(self) -> float:
+        return float(self.results["mean_test_score"][self.best_index])
+
+    @cached_property
+    def familiarity(self) -> Familiarity:
+        return Familiarity(self.domain, self.regressor, self.known)
+
+    @cached_property
+    def _known(self) -> Points:
+        return self.regressor.points(self.known)
+
+    def bounds(self, X: Matrix, predicted: Floats, coverage: float) -> Floats:
+        """Lower and upper bounds, as two columns."""
+        points, target = self.regressor.points(X), self.regressor.target
+        return self.calibration.bounds(X, points, self._known, predicted, target, coverage)
+
+
+@dataclass(frozen=True)
+class Model:
+    """All that a model file holds."""
+
+    schema: Schema
+    targets: list[TargetModel]
+    flat: bool  # whether predictions have one dimension
+    settings: dict[str, Any]
+    command: str
+    versions: dict[str, str]
+
+    def relevance(self, fitted: TargetModel) -> Floats:
+        """Each input column's share of the distance between rows."""
+        reach = np.sqrt(totals(self.schema.sources, fitted.relevance**2, len(self.schema.names)))
+        return np.asarray(reach / (reach.sum() or 1))
+
+    def reasons(self, X: Matrix, remarks: Remarks) -> list[str]:
+        """Why each row is unfamiliar, or "". `remarks` come from encoding these rows."""
+        schema, far = self.schema, np.any([t.familiarity.far(X) for t in self.targets], axis=0)
+        found = np.where(far, "far from every training row", "").astype(object)
+        for fitted in self.targets:
+            beyond = fitted.domain.beyond_range(X, schema.measures)
+            for column in np.unique(beyond[beyond >= 0]):
+                name = schema.names[schema.sources[column]]
+                found[beyond == column] = f"column {name} is beyond its training range"
+        for place, rows in remarks.unfamiliar.items():
+            if any(place not in fitted.domain.open_categories for fitted in self.targets):
+                found[rows] = f"column {schema.names[place]} has a new category"
+        if remarks.empty_rows is not None:
+            found[remarks.empty_rows] = "every input is a gap"
+        return list(found)

@@ -1,0 +1,96 @@
+"""What is known about a fit besides its function, as the summary and the report need it."""
+
+from dataclasses import dataclass, field
+
+from svrtune._utils.errors import listing
+
+TEST_TABLE = "your test table"
+
+
+@dataclass(frozen=True)
+class SplitRule:
+    """How the rows were split for tuning, for the error and for the intervals."""
+
+    groups: list[str] = field(default_factory=list)  # the names of the columns
+    time: str | None = None  # the name of the column
+    found_time: bool = False  # whether that column was found, and not named by the user
+    ordered: bool = False  # whether every split trains on earlier rows and tests on later
+    own_inner: bool = False  # whether the user gave the splits for tuning
+    own_outer: bool = False  # whether the user gave those for the error
+    repeats_together: bool = True
+
+    def describe(self, command_line: bool = False) -> str:
+        """The end of a sentence that begins "Rows were split"."""
+        rules = ["by your own splits"] if self.own_inner or self.own_outer else []
+        if self.ordered:
+            rule = {None: "in row order", "time": "by time"}.get(
+                self.time, f"by time in {self.time}"
+            )
+            rule += ", training on earlier rows and testing on later"
+            if self.found_time:
+                option = "--no-time" if command_line else "time=False"
+                rule += f" (a date column in row order; {option} turns this off)"
+            rules.append(rule)
+        if self.groups:
+            rules.append(f"by whole groups of {listing(self.groups)}")
+        if self.own_outer and not self.own_inner and len(rules) == 1:
+            rules.append("at random within those for tuning")
+        if rules:
+            return ", and ".join(rules)
+        return "at random, keeping repeated rows together" if self.repeats_together else "at random"
+
+
+@dataclass(frozen=True)
+class SearchInfo:
+    """How the search and the refit went."""
+
+    rows: int  # that the final fit was given
+    folds: int
+    scoring: str
+    choices: dict[str, str]  # what "auto" chose, by topic
+    converged: bool
+    iterations: int
+    forced_landmarks: bool
+    timed_out: bool
+    seed: int
+
+
+@dataclass(frozen=True)
+class WorstRow:
+    row: int
+    measured: float
+    predicted: float
+    cells: list[tuple[str, str]]  # a column's name and the cell's text
+
+
+@dataclass(frozen=True)
+class DataInfo:
+    """What the table showed. Rows are numbered as in the user's file, or from 0 in Python."""
+
+    target_mean: float
+    set_aside: list[int]  # rows that were not trained on, as their targets look mistyped
+    worst: list[WorstRow]
+    outer_errors: bool  # whether the held-out errors come from outer folds, or from the search's
+    rows_without_target: int = 0
+    giveaways: list[str] = field(default_factory=list)  # columns that give the target away
+    looks_grouped: list[str] = field(default_factory=list)  # columns that seem to name a group
+    notes: list[str] = field(default_factory=list)  # further warnings
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The error on rows that the search never saw."""
+
+    method: str
+    rows: int
+    rmse: float
+    rmse_se: float
+    mae: float
+    r2: float
+    baselines: dict[str, float]  # the RMSE of each
+    outcome: str  # a word for programs
+    verdict: str  # and a sentence for people
+    dominant_rows: list[int] = field(default_factory=list)  # the few that make most of the error
+    rmse_without_dominant: float | None = None
+    assumptions: list[str] = field(default_factory=list)  # that some baselines rest on
+    coverage: float | None = None  # of the 90% intervals, on the user's test table

@@ -1,0 +1,134 @@
+"""Matplotlib drawings of a search's record, shared by `svrtune.plot` and the report."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import BoundaryNorm
+from matplotlib.ticker import NullFormatter
+
+from svrtune._utils.arrays import Floats
+from svrtune._utils.errors import InputError, listing
+from svrtune.kernels.table import sigma_of
+from svrtune.model.fitted import TargetModel
+
+BLUE, ORANGE, GREY = "#1f6fb2", "#d9661f", "#8a8f98"
+_MARKERS = [("o", "white"), ("s", "#ffd166"), ("^", "#9be7a0"), ("D", "#f7a8c4")]
+_SYMBOLS = {"epsilon": "ε", "sigma": "σ"}
+
+
+def literal(text: object) -> str:
+    """Dollar signs in a user's text would start a formula."""
+    return str(text).replace("$", r"\$")
+
+
+def _errors(fitted: TargetModel) -> tuple[Floats, str]:
+    """Each candidate's score as something to minimise, and its name."""
+    scores, name = fitted.results["selection_score"], fitted.search.scoring
+    if name == "neg_mean_squared_error":
+        without = ", without the rows set aside" if fitted.data.set_aside else ""
+        return np.sqrt(-scores), f"tuning RMSE{without}"
+    return -scores, f"tuning {name[4:]}" if name.startswith("neg_") else f"−{literal(name)}"
+
+
+def _parameter(fitted: TargetModel, name: str) -> Floats:
+    key = "param_gamma" if name == "sigma" else f"param_{name}"
+    if key not in fitted.results or name == "kernel":
+        known = [k[6:] for k in fitted.results if k.startswith("param_") and k != "param_kernel"]
+        raise InputError(f"this search has no parameter {name!r}; it has {listing(known)}")
+    values = np.asarray(fitted.results[key], float)
+    if name == "sigma":
+        return np.array([sigma_of(gamma) for gamma in values])
+    # ε = 0 is drawn a decade below the other values, since the axes are logarithmic.
+    return np.where(values > 0, values, values[values > 0].min(initial=1) / 10)
+
+
+def contours(ax: Axes, x: Floats, y: Floats, z: Floats, label: str) -> None:
+    """Fill log axes with z, in bands of equal count: errors crowd near their minimum."""
+    from matplotlib.tri import Triangulation
+
+    ax.set(xscale="log", yscale="log")
+    good = np.isfinite(z)
+    x, y, z = x[good], y[good], z[good]
+    levels = np.unique(np.quantile(z, np.linspace(0, 1, 10))) if len(z) else z
+    logs = np.log([x, y])
+    if len(levels) < 2 or np.linalg.matrix_rank(logs - logs[:, :1], 1e-9) < 2:
+        return
+    logs /= np.ptp(logs, axis=1, keepdims=True)
+    mesh = Triangulation(x, y, Triangulation(logs[0], logs[1]).triangles)
+    filled = ax.tricontourf(mesh, z, levels=levels, cmap="Blues_r", norm=BoundaryNorm(levels, 256))
+    ax.figure.colorbar(filled, ax=ax, label=label, format="%.3g")
+
+
+def surface(fitted: TargetModel, x: str | None, y: str | None, ax: Axes) -> Axes:
+    names = [k for k in ("gamma", "C", "epsilon") if f"param_{k}" in fitted.results]
+    names.sort(key=lambda name: np.ptp(fitted.results[f"param_{name}"]) == 0)
+    names = [k for k in names if k not in [("gamma" if v == "sigma" else v) for v in (x, y)]]
+    x, y = x or names.pop(0), y or names.pop(0)
+    xs, ys, (errors, label) = _parameter(fitted, x), _parameter(fitted, y), _errors(fitted)
+    order = np.argsort(errors)
+    _, first = np.unique(np.log([xs, ys]).T[order].round(8), axis=0, return_index=True)
+    best = order[first]  # at each place, the best over the third parameter
+    contours(ax, xs[best], ys[best], errors[best], label)
+    for level in np.unique(fitted.results["level"]):
+        marker, colour = _MARKERS[level % len(_MARKERS)]
+        here = fitted.results["level"] == level
+        style: dict[str, Any] = {
+            "edgecolors": "0.15",
+            "linewidths": 0.6,
+            "clip_on": False,
+            "zorder": 3,
+        }
+        ax.scatter(
+            xs[here],
+            ys[here],
+            26 / (1 + 0.5 * level),
+            colour,
+            marker=marker,
+            label=f"level {level + 1}",
+            **style,
+        )
+    _mark_choice(ax, xs[fitted.best_index], ys[fitted.best_index])
+    ax.set(xlabel=_SYMBOLS.get(x, x), ylabel=_SYMBOLS.get(y, y))
+    for axis, values in ((ax.xaxis, xs), (ax.yaxis, ys)):
+        if values.max() > 8 * values.min():
+            axis.set_minor_formatter(NullFormatter())
+    ax.legend(
+        fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=4, frameon=False
+    )
+    return ax
+
+
+def _mark_choice(ax: Axes, x: float, y: float) -> None:
+    ax.scatter(
+        [x],
+        [y],
+        170,
+        ORANGE,
+        marker="*",
+        edgecolors="k",
+        linewidths=0.6,
+        zorder=4,
+        label="chosen",
+        clip_on=False,
+    )
+
+
+def sparsity(fitted: TargetModel, ax: Axes) -> Axes:
+    (errors, label), sizes = _errors(fitted), fitted.results["n_support"]
+    ax.scatter(sizes, errors, 12, GREY, alpha=0.6, linewidths=0, label="candidates")
+    order = np.lexsort((errors, sizes))
+    ax.step(
+        sizes[order],
+        np.fmin.accumulate(errors[order]),
+        where="post",
+        color=BLUE,
+        label="best at this size",
+    )
+    _mark_choice(ax, sizes[fitted.best_index], errors[fitted.best_index])
+    least, most = np.nanmin(errors), np.nanmax(errors)
+    if 0 < 3 * least < most:  # hopeless candidates would squash the ones that matter
+        ax.set_ylim(0.9 * least, 3 * least)
+    ax.set(xlabel="support vectors (mean over folds)", ylabel=label)
+    ax.legend(fontsize="small")
+    return ax

@@ -1,0 +1,263 @@
+"""A fitted model in words and as plain values."""
+
+import dataclasses
+import math
+from typing import Any
+
+from svrtune._utils.errors import listing
+from svrtune.kernels.table import DISTANCE_KERNELS, sigma_of
+from svrtune.model.fitted import Model, TargetModel
+from svrtune.model.records import TEST_TABLE, Assessment
+from svrtune.table.notes import column_notes, line_count, naming, without
+
+TEST_FIGURES = ("test_rmse", "test_rmse_se", "test_mae", "test_r2", "baselines", "verdict")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def figure(value: float, digits: int = 3) -> str:
+    """A few digits, without an exponent where a reader would not expect one."""
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:.{digits}g}"
+
+
+def test_figures(fitted: TargetModel) -> dict[str, Any]:
+    """The error on unseen rows, under the names that users see. Empty if it was not measured."""
+    if (test := fitted.assessment) is None:
+        return {}
+    values = test.rmse, test.rmse_se, test.mae, test.r2, dict(test.baselines), test.verdict
+    figures = dict(zip(TEST_FIGURES, values, strict=True)) | {
+        "outcome": test.outcome,
+        "test_method": test.method,
+        "test_rows": test.rows,
+        "dominant_rows": list(test.dominant_rows),
+        "test_rmse_without_dominant": test.rmse_without_dominant,
+        "baselines_assume": list(test.assumptions),
+    }
+    return figures if test.coverage is None else figures | {"test_coverage": test.coverage}
+
+
+def _facts(model: Model, fitted: TargetModel, command_line: bool) -> dict[str, Any]:
+    return {
+        "rows": fitted.search.rows,
+        "target": fitted.name,
+        "target_mean": fitted.data.target_mean,
+        "rows_without_target": fitted.data.rows_without_target,
+        "rows_set_aside": fitted.data.set_aside,
+        "giveaways": fitted.data.giveaways,
+        "kernel": fitted.regressor.expansion.kernel.name,
+        "best_params": fitted.params,
+        "choices": fitted.search.choices,
+        "tuning_score": fitted.score,
+        "scoring": fitted.search.scoring,
+        "candidates": len(fitted.results["params"]),
+        "support_vectors": len(fitted.support),
+        "converged": fitted.search.converged,
+        **dict.fromkeys(TEST_FIGURES),
+        **test_figures(fitted),
+        "split": fitted.split.describe(command_line),
+        "intervals": intervals(fitted),
+        "back_tested_coverage": _back_test(fitted, 0.9),
+        "warnings": warnings_of(fitted, command_line) + notes_of(model, fitted, command_line),
+    }
+
+
+def as_json(model: Model, command_line: bool = False) -> dict[str, Any]:
+    """With several targets, each per-target value is a list, and `rows` is the largest."""
+    schema, each = model.schema, [_facts(model, fitted, command_line) for fitted in model.targets]
+    facts = (
+        each[0]
+        if len(each) == 1
+        else {key: [one.get(key) for one in each] for keys in each for key in keys}
+    )
+    return {
+        **facts,
+        "rows": max(one["rows"] for one in each),
+        "features": [schema.names[place] for place in schema.used],
+        "left_out": {str(schema.names[place]): reason for place, reason in schema.left_out},
+        "lines": schema.lines and dataclasses.asdict(schema.lines),
+        "notes": column_notes(schema, [fitted.name for fitted in model.targets], command_line),
+    }
+
+
+def parameters(fitted: TargetModel) -> str:
+    params, target = fitted.params, fitted.regressor.target
+    half = params["epsilon"] * target.spread
+    if target.lift is not None:  # the tube is wider where the target is larger
+        half = math.sinh(min(half, 50)) * math.exp(target.centre)
+    where = f"in {fitted.name}" + ("" if target.lift is None else " at a typical value")
+    text = f"C = {params['C']:.3g}, epsilon = {params['epsilon']:.3g} (±{figure(half)} {where})"
+    if "gamma" in params:
+        text += f", gamma = {params['gamma']:.3g}"
+    if fitted.regressor.expansion.kernel.name in DISTANCE_KERNELS:
+        text += f" (sigma = {sigma_of(params['gamma']):.3g})"
+    return text
+
+
+def _rows(numbers: list[int]) -> str:
+    return f"{'row' if len(numbers) == 1 else 'rows'} {listing(numbers, 10)}"
+
+
+def warnings_of(fitted: TargetModel, command_line: bool) -> list[str]:
+    data, search, found = fitted.data, fitted.search, []
+    if data.giveaways:
+        one = len(data.giveaways) == 1
+        found.append(
+            f"{' and '.join(data.giveaways)} {'gives' if one else 'give'} {fitted.name} away. If "
+            f"{'it' if one else 'they'} will not be known when you predict, fit again "
+            f"{without(data.giveaways).to(command_line)}"
+        )
+    if data.set_aside:
+        found.append(
+            f"{count(len(data.set_aside), 'target')} far beyond the others, in "
+            f"{_rows(data.set_aside)}, may be mistyped: no column predicts such values. Such rows "
+            "are set aside from training, but count in the errors."
+        )
+    if not search.converged:
+        found.append("The solver stopped short of the optimum.")
+    if search.forced_landmarks:
+        option = "--max-support-vectors" if command_line else "max_support_vectors="
+        found.append(
+            f"An exact fit on this many rows is out of reach, so the model rests on "
+            f"{count(len(fitted.support), 'landmark row')}. {option} sets their number."
+        )
+    if search.timed_out:
+        found.append("The time limit ended the search early.")
+    return found + data.notes
+
+
+def notes_of(model: Model, fitted: TargetModel, command_line: bool) -> list[str]:
+    if not (columns := fitted.data.looks_grouped):
+        return []
+    options = [naming("groups", "--group", columns)]
+    if len(columns) > 1:  # these are measurements, which naming them as groups would leave out
+        options.append(
+            naming(
+                "features", "--features", [str(model.schema.names[j]) for j in model.schema.used]
+            )
+        )
+    advice = (" " if command_line else " and ").join(option.to(command_line) for option in options)
+    return [
+        "Rows look grouped, and shuffled folds put a group on both sides. If you will predict for "
+        f"new groups, the error is too low; fit again with {advice}"
+    ]
+
+
+def _back_test(fitted: TargetModel, coverage: float) -> float | None:
+    return fitted.calibration.back_test(coverage, in_order=True) if fitted.split.ordered else None
+
+
+def _why_infinite(fitted: TargetModel, coverage: float) -> str:
+    calibration, needed = fitted.calibration, math.ceil(coverage / (1 - coverage) - 1e-9)
+    if len(calibration.scores) < needed:
+        return f"there are too few rows: it takes {needed:,} different ones"
+    if calibration.independent == 0:
+        return "your splits test on their own training rows"
+    if calibration.groups is not None and calibration.groups < 2 * needed:
+        return (
+            f"there are too few groups: {calibration.groups} cannot show how far a new one may "
+            f"differ. It takes {needed:,} of equal size"
+        )
+    return f"too few rows or groups carry most of the weight: it takes {needed:,} of equal weight"
+
+
+def intervals(fitted: TargetModel, coverage: float = 0.9) -> str:
+    name = f"{100 * coverage:g}% intervals"
+    if fitted.calibration.reach(coverage) == math.inf:
+        return f"{name} are infinite, since {_why_infinite(fitted, coverage)}."
+    held = None if fitted.assessment is None or coverage != 0.9 else fitted.assessment.coverage
+    seen = "" if held is None else f" They held {held:.0%} of the test table."
+    if (covered := _back_test(fitted, coverage)) is None:
+        return f"{name} should hold about {100 * coverage:g}% of new rows like these.{seen}"
+    past = f"{name} held {covered:.0%} of later rows in a back-test."
+    return f"{past} No coverage is promised for the future.{seen}"
+
+
+def dominance(test: Assessment) -> str:
+    """The second figure, where a few rows make most of the error."""
+    if test.rmse_without_dominant is None:
+        return ""
+    where = " of the test table" if test.method.startswith(TEST_TABLE) else ""
+    return (
+        f"Most of the squared error comes from {_rows(test.dominant_rows)}{where}. Without "
+        f"{'it' if len(test.dominant_rows) == 1 else 'them'}, the RMSE is "
+        f"{figure(test.rmse_without_dominant)}."
+    )
+
+
+def _test_lines(fitted: TargetModel, command_line: bool) -> list[tuple[str, str]]:
+    test, lines = fitted.assessment, [("Error", "not measured on unseen rows")]
+    if test is not None:
+        error = f"RMSE {figure(test.rmse)}"
+        error += "" if math.isnan(test.rmse_se) else f" ± {figure(test.rmse_se, 2)}"
+        error += f", MAE {figure(test.mae)}, R² {test.r2:.3f}"
+        rivals = "; ".join(f"{figure(rmse)} for {name}" for name, rmse in test.baselines.items())
+        lines = [
+            ("Verdict", test.verdict),
+            ("Error", f"{error} on unseen rows ({test.method})"),
+            ("", dominance(test)),
+            ("Baselines", f"RMSE {rivals}"),
+            *(("", assumption) for assumption in test.assumptions),
+        ]
+    lines.append(("Rows split", fitted.split.describe(command_line)))
+    tested = test is not None and test.coverage is not None
+    if fitted.split.ordered or tested or fitted.calibration.reach(0.9) == math.inf:
+        lines.append(("Intervals", intervals(fitted)))
+    return [(label, text) for label, text in lines if text]
+
+
+def tuning_score(fitted: TargetModel) -> str:
+    scoring, candidates = fitted.search.scoring, count(len(fitted.results["params"]), "candidate")
+    if scoring != "neg_mean_squared_error":
+        return f"{scoring} {fitted.score:.4g}, flattered by being the best of {candidates}"
+    score = f"RMSE {figure(math.sqrt(abs(fitted.score)))}"
+    if (without := fitted.results["selection_score"][fitted.best_index]) != fitted.score:
+        score += f" ({figure(math.sqrt(-without))} without the rows set aside)"
+    return f"{score}, flattered by being the best of {candidates}"
+
+
+def _limits(fitted: TargetModel) -> str:
+    target = fitted.regressor.target
+    limits = ["below 0"] if target.floor == 0 else []
+    limits += [f"above {figure(target.ceiling)}"] if target.ceiling < math.inf else []
+    return f"; no prediction is {' or '.join(limits)}" if limits else ""
+
+
+def model_lines(fitted: TargetModel) -> list[tuple[str, str]]:
+    choices, kernel = fitted.search.choices, fitted.regressor.expansion.kernel.name
+    lines = [("Model", f"{kernel} kernel, {count(len(fitted.support), 'support vector')}")]
+    if choices:
+        columns = "; ".join(choices[topic] for topic in ("columns", "scales") if topic in choices)
+        target = choices.get("target", "as it is") + _limits(fitted)
+        lines += [("Columns", columns), ("Target", target)]
+    return [*lines, ("Parameters", parameters(fitted)), ("Tuning score", tuning_score(fitted))]
+
+
+def headline(model: Model, fitted: TargetModel) -> str:
+    aside, skipped = len(fitted.data.set_aside), fitted.data.rows_without_target
+    notes = [f"{aside:,} of them set aside"] if aside else []
+    notes += [f"{skipped:,} without a target left out"] if skipped else []
+    return (
+        f"Predicts {fitted.name} from {count(len(model.schema.used), 'column')}, fitted on "
+        f"{count(fitted.search.rows, 'row')}" + (f" ({'; '.join(notes)})" if notes else "")
+    )
+
+
+def describe(model: Model, command_line: bool = False) -> str:
+    schema = model.schema
+    lines = [
+        f"Warning: {warning}"
+        for fitted in model.targets
+        for warning in warnings_of(fitted, command_line)
+    ]
+    for fitted in model.targets:
+        lines.append(f"{headline(model, fitted)}.")
+        lines += [
+            f"  {label and label + ':':14}{text}"
+            for label, text in _test_lines(fitted, command_line) + model_lines(fitted)
+        ]
+    if schema.lines is not None and schema.lines.passed_over:
+        lines.append(line_count(schema.lines))
+    lines += column_notes(schema, [fitted.name for fitted in model.targets], command_line)
+    return "\n".join(lines + notes_of(model, model.targets[0], command_line))

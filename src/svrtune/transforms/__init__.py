@@ -1,0 +1,1 @@
+"""How encoded columns and the target are scaled for the solver."""
