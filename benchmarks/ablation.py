@@ -7,23 +7,23 @@ from common import geomean, parser, rmse, split, tables
 from standins import rarer_kinds, standins
 
 from svrtune import SVRCV
-from svrtune.search import auto
+from svrtune.search import scales, stages
 from svrtune.transforms import columns as forms
 
 
 def without_kernel(name):
-    return patch.object(auto, "KERNELS", tuple(k for k in auto.KERNELS if k != name))
+    return patch.object(stages, "KERNELS", tuple(k for k in stages.KERNELS if k != name))
 
 
 WITHOUT = {
-    "a scale per column": patch.object(auto, "MOST_SCALES", 0),
+    "a scale per column": patch.object(scales, "MOST_SCALES", 0),
     "log-like columns": patch.object(forms, "logged", lambda *_: None),
     "principal components": patch.object(forms, "decorrelated", lambda *_: None),
     "one shared scale": patch.object(forms, "could_share_a_scale", lambda _: False),
-    "0/1 columns as even splits": patch.object(forms, "own_scales", forms.standardised),
-    "log target": patch.object(auto, "log_targets", lambda *_: []),
-    "all kernels but RBF": patch.object(auto, "KERNELS", ("rbf",)),
-    **{f"kernel {name}": without_kernel(name) for name in auto.KERNELS},
+    "0/1 columns as even splits": patch.object(forms, "with_even_bits", lambda plain, _: plain),
+    "log target": patch.object(stages, "log_targets", lambda *_: []),
+    "all kernels but RBF": patch.object(stages, "KERNELS", ("rbf",)),
+    **{f"kernel {name}": without_kernel(name) for name in stages.KERNELS},
 }
 
 

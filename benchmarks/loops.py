@@ -10,6 +10,8 @@ import tempfile
 import numpy as np
 from common import best_time, generated
 
+from svrtune.kernels.points import Points
+
 
 def vector_width(function, instruction):
     assembly = function.inspect_asm(function.signatures[0])
@@ -24,13 +26,13 @@ def main():
     from svrtune.solver import smo
 
     X, y = generated(8192)
-    points, kernel = gram.Points.of(X), kernels.Kernel("rbf", 0.05)
-    with working(1) as workers:
-        seconds = best_time(gram.weighted_sum, kernel, points, points, y, workers, seconds=3)[1]
+    points, kernel = Points.of(X), kernels.Kernel("rbf", 0.05)
+    with working(1) as resources:
+        seconds = best_time(gram.weighted_sum, kernel, points, points, y, resources, seconds=3)[1]
         print(f"one RBF value in float64, 8 columns: {seconds / len(y) ** 2 * 1e9:.2f} ns")
         for m in (128, 512, 1024):
             K, rows, done = (
-                gram.block(kernel, points[:m], workers).values,
+                gram.block(kernel, points[:m], resources).values,
                 np.arange(m, dtype=np.uint32),
                 np.ones(m, bool),
             )

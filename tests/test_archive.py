@@ -107,7 +107,7 @@ def test_edited_and_newer_files_are_refused(saved, tmp_path):
 def test_the_manual_names_every_key_of_the_file(mixed, tmp_path):
     SVRCV(outer_cv=2).fit(*mixed).save(tmp_path / "m.svr")
     manual = (Path(__file__).parents[1] / "docs" / "model-file.md").read_text("utf-8")
-    free_form = {"settings", "versions", "cv_results", "choices", "baselines", "passed_over"}
+    free_form = {"settings", "versions", "cv_results", "baselines", "passed_over"}
 
     def keys(value):
         if isinstance(value, dict):

@@ -7,7 +7,8 @@ from scipy.signal import savgol_filter
 from sklearn.datasets import make_friedman1
 
 from svrtune import SVRCV
-from svrtune.search.gaussian_process import GaussianProcess, Proposal
+from svrtune.model.records import Choices
+from svrtune.search.gaussian_process import GaussianProcess, Hyperparameters
 from svrtune.transforms import columns as forms
 
 
@@ -35,7 +36,7 @@ def test_junk_columns_cost_almost_nothing():
 
 def test_scales_are_seldom_taken_from_noise():
     noise = np.random.default_rng(0).normal(size=(10, 80, 21))
-    assert sum("scales" in choices(SVRCV().fit(t[:, 1:], t[:, 0])) for t in noise) <= 2
+    assert sum(choices(SVRCV().fit(t[:, 1:], t[:, 0])).learnt_scales for t in noise) <= 2
 
 
 def test_a_power_law_is_taken_in_logarithms():
@@ -44,8 +45,7 @@ def test_a_power_law_is_taken_in_logarithms():
     y = X[:, 0] ** 0.7 / X[:, 1] ** 0.5 * r.lognormal(0, 0.05, 900)
     model = SVRCV()
     assert error_ratio(X, y, model, 200) < 0.6
-    assert "log" in choices(model)["columns"]
-    assert "log" in choices(model)["target"]
+    assert (choices(model).columns, choices(model).log_target) == ("log", True)
     assert np.isfinite(model.predict([[-5.0, 0.0]])).all()
     assert 0.03 < (-model.best_score_) ** 0.5 / y[:200].mean() < 0.4  # in the user's units
 
@@ -54,7 +54,10 @@ def test_a_rough_function_gets_a_rough_kernel():
     r = np.random.default_rng(0)
     x, y = np.linspace(0, 1, 500)[:, None], r.normal(size=500).cumsum()
     assert SVRCV().fit(x, y).best_params_["kernel"] == "exponential"
-    assert SVRCV(kernel="rbf").fit(x, y).model_.targets[0].regressor.expansion.kernel.name == "rbf"
+    assert (
+        SVRCV(kernel="rbf").fit(x, y).model_.targets[0].predictor.main.expansion.kernel.name
+        == "rbf"
+    )
 
 
 def test_tanimoto_is_offered_for_bits():
@@ -66,7 +69,8 @@ def test_tanimoto_is_offered_for_bits():
 
 def test_rare_ones_are_not_blown_up():
     X = np.column_stack([np.arange(500) < 2, np.arange(500) < 250, np.arange(500)]) * 1.0
-    assert list(np.ptp(forms.own_scales(X, np.ones(500))(X), axis=0)[:2]) == [2, 2]
+    scaling = forms.with_even_bits(forms.standardised(X, np.ones(500)), X)
+    assert list(np.ptp(scaling(X), axis=0)[:2]) == [2, 2]
 
 
 @pytest.fixture
@@ -88,15 +92,15 @@ def test_spectra_remove_gain_and_baseline(spectra):
 
 def test_derivatives_are_savitzky_golay(spectra):
     X = spectra[0]
-    step = dict(forms.spectral_forms(X, np.ones(400)))["second derivative"].spectral
+    step = forms.spectral(X, np.ones(400), False, 2).steps[0]
     np.testing.assert_allclose(step(X), savgol_filter(X, 5, 2, deriv=2)[:, 2:-2], atol=1e-12)
 
 
 def test_what_the_user_fixes_stays_fixed(data):
     fixed = {"C": 7.0, "epsilon": 0.05, "gamma": 0.3}
     assert SVRCV(**fixed).fit(*data).best_params_.items() >= fixed.items()
-    assert choices(SVRCV(scale=False).fit(*data)) == {"columns": "as given"}
-    assert choices(SVRCV(search="nested").fit(*data)) == {}
+    assert choices(SVRCV(scale=False).fit(*data)) == Choices("given")
+    assert choices(SVRCV(search="nested").fit(*data)) is None
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "matern32", "exponential"])
@@ -116,7 +120,9 @@ def test_the_likelihoods_gradient(monkeypatch, kernel):
         np.sin(Z[:, 0]), r.uniform(0.5, 2, 40), [np.arange(40)], kernel, lambda: None
     )
     process.one_width(Z, 6.0)
-    process.many_widths(Z, np.column_stack([Z[:, :2], np.exp(Z[:, 2])]), Proposal(0.2, 0.1, 0.1), 1)
+    process.many_widths(
+        Z, np.column_stack([Z[:, :2], np.exp(Z[:, 2])]), Hyperparameters(0.2, 0.1, 0.1), 1
+    )
     assert checked == [2, 6]
 
 

@@ -40,7 +40,7 @@ def test_a_killed_worker_changes_nothing_and_only_vectors_travel(client, monkeyp
         sizes.append(len(pickle.dumps(task)))
         future = submit(task, **options)
         if len(sizes) == 20:
-            threading.Timer(0.02, psutil.GaussianProcess(victim).kill).start()
+            threading.Timer(0.02, psutil.Process(victim).kill).start()
         return future
 
     monkeypatch.setattr(client, "submit", watched)

@@ -11,15 +11,18 @@ import pytest
 from sklearn.datasets import make_friedman1
 
 from svrtune import SVR, SVRCV, InputError
-from svrtune._utils.resources import Workers
-from svrtune.backends.cuda import batch, card, programs
+from svrtune._utils.gpu import SIMULATED, Gpu
+from svrtune._utils.resources import Resources
+from svrtune.backends import gpu as batch
+from svrtune.backends import gpu_chains
 from svrtune.backends.threads import ThreadBackend
 from svrtune.kernels import gram
-from svrtune.kernels.gram import Points
+from svrtune.kernels.points import Points
 from svrtune.kernels.table import NAMES, Kernel
 from svrtune.model import predictor
+from svrtune.solver import on_gpu
 
-ROWS = int(os.environ.get("SVRTUNE_TEST_ROWS", 10 if programs.SIMULATED else 3000))
+ROWS = int(os.environ.get("SVRTUNE_TEST_ROWS", 10 if SIMULATED else 3000))
 GRID = {"search": "grid", "C": [0.3, 3.0], "epsilon": [0.05, 0.3], "gamma": [0.1, 0.4], "cv": 2}
 
 
@@ -35,7 +38,7 @@ def on_cpu(monkeypatch):
     monkeypatch.setattr(
         ThreadBackend,
         "run",
-        lambda self, some, workers: chains.extend(some) or run(self, some, workers),
+        lambda self, some, resources: chains.extend(some) or run(self, some, resources),
     )
     return chains
 
@@ -49,9 +52,8 @@ def without_simulator(code, **env):
 def test_kernel_values_in_tiles(table, name):
     X, y = table
     points = Points.of(X)
-    sums = card.Card(16 * 8 * ROWS * 5).weighted_sum(
-        Kernel(name, 0.7, 0.3, 2), points, points, y, Workers()
-    )
+    resources = Resources(gpu=Gpu(16 * 8 * ROWS * 5))
+    sums = gram.weighted_sum(Kernel(name, 0.7, 0.3, 2), points, points, y, resources)
     np.testing.assert_allclose(sums, naive.kernel_matrix(name, X, X, 0.7, 0.3, 2) @ y, rtol=1e-10)
 
 
@@ -74,7 +76,7 @@ def test_a_grid_scores_as_on_the_cpu(table, on_cpu, monkeypatch, full_card):
 def test_every_search_runs_on_it(table, search):
     small = (
         {"epsilon": 0.3, "C": 2.0, "gamma": [0.1, 0.5], "grid_size": 2, "cv": 2}
-        if programs.SIMULATED
+        if SIMULATED
         else {}
     )
     ours, theirs = (SVRCV(search=search, device=d, **small).fit(*table) for d in ("cuda", "cpu"))
@@ -83,7 +85,7 @@ def test_every_search_runs_on_it(table, search):
 
 def test_what_float32_cannot_hold_goes_to_the_cpu(table, on_cpu, monkeypatch):
     monkeypatch.setattr(batch, "_PATIENCE", 2)
-    monkeypatch.setattr(card, "LAUNCH_STEPS", 5)
+    monkeypatch.setattr(on_gpu, "LAUNCH_STEPS", 5)
     monkeypatch.setattr("svrtune.solver.solve._Run.crawls", lambda *_: True)  # in the refit too
     hard = {**GRID, "C": [1e8], "gamma": [1e-7], "epsilon": [0.1]}
     ours = SVRCV(device="cuda", **hard).fit(*table)
@@ -122,13 +124,13 @@ def test_running_out_of_memory_is_explained(table, monkeypatch):
     def full(*_):
         raise MemoryError("allocating 8 bytes")
 
-    monkeypatch.setattr(card.Card, "send", full)
+    monkeypatch.setattr(Gpu, "send", full)
     with pytest.raises(InputError, match="GPU ran out of memory"):
         SVRCV(device="cuda", **GRID).fit(*table)
 
 
 def test_a_batch_can_be_stopped_between_launches(table, monkeypatch):
-    launches, kernel = [], programs.follow_chains
+    launches, kernel = [], gpu_chains.follow_chains
 
     class Counted:
         def __getitem__(self, shape):
@@ -140,8 +142,8 @@ def test_a_batch_can_be_stopped_between_launches(table, monkeypatch):
             raise KeyboardInterrupt
 
     monkeypatch.setattr(batch, "LAUNCH_STEPS", 1)
-    monkeypatch.setattr(programs, "follow_chains", Counted())
-    monkeypatch.setattr(Workers, "check", check)
+    monkeypatch.setattr(gpu_chains, "follow_chains", Counted())
+    monkeypatch.setattr(Resources, "check", check)
     with pytest.raises(KeyboardInterrupt):
         SVRCV(device="cuda", **GRID).fit(*table)
     assert len(launches) == 1
@@ -159,11 +161,13 @@ except Exception:
 from types import SimpleNamespace
 from numba.cuda import dispatcher
 dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=(9, 0))
-from svrtune.backends.cuda import programs as p
+from svrtune.backends.gpu_chains import follow_chains
+from svrtune.kernels.on_gpu import finish_tile
+from svrtune.solver.on_gpu import descend_one
 for kernel, types in [
-    (p.finish_tile, (d[:, ::1], d[::1], d[::1], i, d, d, i)),
-    (p.descend_one, (s[:, ::1], s[::1], d, d[:, ::1], d, d, i, d[::1])),
-    (p.follow_chains, (s[:, :, ::1], s[:, ::1], d[::1], d[:, ::1], i[:, ::1], i[:, ::1],
+    (finish_tile, (d[:, ::1], d[::1], d[::1], i, d, d, i)),
+    (descend_one, (s[:, ::1], s[::1], d, d[:, ::1], d, d, i, d[::1])),
+    (follow_chains, (s[:, :, ::1], s[:, ::1], d[::1], d[:, ::1], i[:, ::1], i[:, ::1],
                        d[:, ::1], d[:, ::1], d[:, :, ::1], d[:, ::1], d[:, ::1], i)),
 ]:
     print(".entry" in cuda.compile_ptx(kernel.py_func, types, cc=(9, 0))[0])"""

@@ -43,14 +43,17 @@ def test_onnx_holds_logarithms_spectra_and_several_targets(cli):
     X = r.lognormal(size=(150, 2))
     Y = np.column_stack([X[:, 0] ** 0.7 / X[:, 1] ** 0.5 * r.lognormal(0, 0.05, 150), X[:, 0]])
     model = SVRCV().fit(X, Y)
-    assert model.model_.targets[0].regressor.target.lift is not None
+    assert model.model_.targets[0].predictor.main.target.lift is not None
     np.testing.assert_allclose(
         through_onnx(cli, model, {"X": X - 0.5}), model.predict(X - 0.5), atol=1e-7
     )
     parts = r.random((80, 3))
     S = parts @ r.random((3, 30)) * r.lognormal(size=(80, 1)) + r.normal(size=(80, 1))
     model = SVRCV(spectra=True).fit(S, parts[:, 0] / parts.sum(axis=1))
-    assert model.model_.targets[0].regressor.transform.spectral is not None
+    assert (
+        model.model_.targets[0].search.choices.derivative
+        or model.model_.targets[0].search.choices.normalised
+    )
     np.testing.assert_allclose(through_onnx(cli, model, {"X": S}), model.predict(S), atol=1e-7)
 
 

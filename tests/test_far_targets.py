@@ -148,9 +148,9 @@ def test_onnx_holds_the_caps(cli):
     X = np.column_stack([r.lognormal(size=200), r.normal(size=200)])
     y = np.exp(0.4 * np.minimum(X[:, 0], 8) + X[:, 1] + 0.1 * r.normal(size=200))
     model = SVRCV().fit(X, y)
-    regressor, new = model.model_.targets[0].regressor, X * [10, 2]
+    regressor, new = model.model_.targets[0].predictor.main, X * [10, 2]
     assert model.predict(new).max() == regressor.target.ceiling
-    assert regressor.transform.cap[0] == X[:, 0].max()
+    assert regressor.transform.scaling.cap[0] == X[:, 0].max()
     model.save("m.svr")
     cli("export", "m.svr", "--onnx", "m.onnx")
     exported = onnxruntime.InferenceSession("m.onnx").run(None, {"X": new})[0]

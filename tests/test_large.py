@@ -9,8 +9,8 @@ from sklearn.datasets import make_friedman1
 
 import svrtune
 from svrtune import SVR, SVRCV
-from svrtune._utils.resources import available_memory
-from svrtune.search import tune
+from svrtune._utils.memory import available_memory
+from svrtune.search import schedule, tune
 
 
 def peak_of(job):
@@ -79,9 +79,9 @@ def test_a_small_tuned_model_saves_like_any_other(data, tmp_path):
 
 def test_landmarks_are_forced_only_past_the_exact_limit(monkeypatch):
     X, y = make_friedman1(4200, 5, noise=1, random_state=0)
-    monkeypatch.setattr(tune, "_FORCED_LANDMARKS", 150)
+    monkeypatch.setattr(tune, "FORCED_LANDMARKS", 150)
     monkeypatch.setattr(tune, "EXACT_ROWS", 4000)
-    monkeypatch.setattr(tune, "_GRID_ROWS", 3000)
+    monkeypatch.setattr(schedule, "GRID_ROWS", 3000)
     model = SVRCV().fit(X, y)
     assert "150 landmark rows" in model.summary()
     assert model.score(X, y) > 0.95

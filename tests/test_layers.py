@@ -53,7 +53,4 @@ def test_imports_point_down():
 def test_no_module_is_dead():
     names = set().union(*MODULES.values())
     used = names | {name.rpartition(".")[0] for name in names}
-    assert {m for m in MODULES if m not in used and not m.endswith("__init__")} == {
-        "__main__",
-        "plot",
-    }
+    assert {m for m in MODULES if m not in used and not m.endswith("__init__")} == {"__main__"}

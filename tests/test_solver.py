@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from sklearn.exceptions import ConvergenceWarning
 
 from svrtune import SVR
-from svrtune._utils.resources import Workers
+from svrtune._utils.resources import Resources
 from svrtune.kernels import gram
-from svrtune.kernels.gram import Points
+from svrtune.kernels.points import Points
 from svrtune.kernels.table import NAMES, Kernel, decay
 from svrtune.solver.newton import DenseSystem, newton
 
@@ -31,7 +31,7 @@ def test_kernels_match_their_formulas(name):
     A, B = Points.of(A), Points.of(B)
     np.testing.assert_allclose(gram.values(kernel, A, B), expected, atol=1e-11)
     np.testing.assert_allclose(
-        gram.weighted_sum(kernel, A, B, coef, Workers()), expected @ coef, atol=1e-9
+        gram.weighted_sum(kernel, A, B, coef, Resources()), expected @ coef, atol=1e-9
     )
 
 

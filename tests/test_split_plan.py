@@ -19,7 +19,7 @@ from sklearn.model_selection import (
 
 from svrtune import SVRCV, InputError
 from svrtune.report.summary import as_json
-from svrtune.search import tune
+from svrtune.search import schedule, tune
 
 SHUFFLED = KFold(3, shuffle=True, random_state=0)
 
@@ -122,9 +122,10 @@ def test_a_groups_column_is_no_feature_and_a_gap_is_a_group(cli, data):
 
 @pytest.mark.parametrize("largest_search", [2000, 1000])
 def test_sparse_selection_has_one_rule_at_every_size(monkeypatch, largest_search):
-    for name, rows in (("_FIRST_ROWS", 200), ("_TEST_ROWS", 100), ("_GRID_ROWS", 900)):
-        monkeypatch.setattr(tune, name, rows)
-    monkeypatch.setattr(tune, "_NUDGE_ROWS", largest_search)
+    monkeypatch.setattr(schedule, "FIRST_ROWS", 200)
+    monkeypatch.setattr(schedule, "GRID_ROWS", 900)
+    monkeypatch.setattr(tune, "TEST_ROWS", 100)
+    monkeypatch.setattr(schedule, "SEARCH_ROWS", largest_search)
     X, y = make_friedman1(1600, 5, noise=2, random_state=0)
     best, sparse = (SVRCV(select=select).fit(X, y) for select in ("best", "sparse"))
     assert best.n_splits_ == 1

@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from svrtune._utils.arrays import Floats, dense
 from svrtune._utils.errors import InputError, listing
 from svrtune.estimators import checks, inputs
+from svrtune.estimators.parameters import conventions_of
 from svrtune.estimators.svr import SVR
 from svrtune.estimators.svrcv import SVRCV
 from svrtune.report import charts
@@ -46,21 +47,17 @@ def tube(
     """
     if isinstance(model, SVRCV):
         schema, fitted = model.model_.schema, model.model_.targets[target]
-        encode = inputs.Encoder(schema, inputs.conventions_of(model))
+        encode = inputs.Encoder(schema, conventions_of(model))
         rows, names = dense(encode(X)), [schema.names[j] for j in schema.numbers]
         places, named = list(schema.numbers), schema.named
-        y = encode.targets(y, len(rows), model)[:, target]
-        scale, epsilon, label, support = (
-            fitted.regressor.target,
-            fitted.params["epsilon"],
-            fitted.name,
-            fitted.support,
-        )
-        predict: Callable[[Floats], Floats] = fitted.regressor
+        y = encode.targets(y, len(rows))[:, target]
+        scale, epsilon = fitted.predictor.main.target, fitted.params["epsilon"]
+        label, support = fitted.name, fitted.support
+        predict: Callable[[Floats], Floats] = fitted.predictor
     else:
         labels, rows = checks.column_labels(X), dense(checks.matrix(X))
         places, named = list(range(rows.shape[1])), labels is not None
-        names, y = labels or places, checks.target(y, len(rows), model)
+        names, y = labels or places, checks.target(y, len(rows), "SVR")
         scale, epsilon, label, support = TargetTransform(), model.epsilon, "y", model.support_
 
         def predict(values: Floats, /) -> Floats:

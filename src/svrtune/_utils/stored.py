@@ -1,7 +1,7 @@
-"""The pieces of the file's layout. Each writes one kind of value, and reads it back."""
+"""The pieces of the model file's layout. Each writes one kind of value, and reads it back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,10 @@ class Field:
     write: Callable[[Any], Any]
     read: Callable[[Any], Any]
     attribute: str | None = None  # where a record holds it, if not under the file's own key
+    kind: Any = None  # a record's class
 
     def held_in(self, attribute: str) -> "Field":
-        return Field(self.write, self.read, attribute)
+        return replace(self, attribute=attribute)
 
 
 def _checked(what: str, test: Callable[[Any], bool], write: Callable[[Any], Any]) -> Field:
@@ -94,4 +95,14 @@ def record(make: Callable[..., Any], /, **fields: Field) -> Field:
     return Field(
         lambda value: {key: field.write(getattr(value, name)) for key, name, field in named},
         lambda value: make(**{name: field.read(value[key]) for key, name, field in named}),
+        kind=make,
+    )
+
+
+def one_of(tag: str, /, **records: Field) -> Field:
+    """Any of these records. The key `tag` holds the name that it has here."""
+    names = {field.kind: name for name, field in records.items()}
+    return Field(
+        lambda value: {tag: (name := names[type(value)]), **records[name].write(value)},
+        lambda value: records[value[tag]].read(value),
     )

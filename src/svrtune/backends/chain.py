@@ -1,56 +1,60 @@
-"""A chain: one kernel and one fold, solved for a sequence of (C, ε), each starting the next."""
+"""A chain: one kernel and one fold, solved for one candidate after another, each from the last."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from svrtune._utils.arrays import Floats, Ints, Matrix, Singles
+from svrtune._utils.arrays import Floats, Ints, Singles
 from svrtune._utils.jit import jit
-from svrtune._utils.resources import Workers
-from svrtune.kernels.gram import Block, Points
+from svrtune._utils.resources import Resources
+from svrtune.cv.candidates import Candidate, PreparedData
+from svrtune.cv.folds import Fold
+from svrtune.kernels.gram import Block
+from svrtune.kernels.points import Points
 from svrtune.kernels.table import Kernel
 from svrtune.solver.rules import converged
 from svrtune.solver.selection import survey
 from svrtune.solver.smo import descend, trustworthy, work_slice
-from svrtune.solver.solve import Limits, Problem, residual, solve, working_space
+from svrtune.solver.solve import Problem, residual, solve, working_space
 from svrtune.solver.warm import rescale
 
+_ROWS_BETWEEN_CHECKS = 20_000  # solved between looks at Ctrl-C, summed over steps
+WILD_ERROR = 2  # deviations of y, at which an error is cut so that it cannot loosen a tolerance
+DEVIATION_PER_MEAN = 1.25  # of normal errors, over their mean size
+_SLACK = 1.3  # a tolerance this much too loose is not worth another solve
 FIGURES = 4
 _INTERCEPT, _SUPPORT, ITERATIONS, _CONVERGED = range(-FIGURES, 0)
 
 
-@dataclass(frozen=True, eq=False)
-class Data:
-    """What the chains on one presentation of a table share."""
-
-    points: Points
-    y: Floats
-    spread: float
-    train: list[Floats]  # per fold, each row's weight; zero where it is held out
-    test: list[Ints]
-    landmarks: Ints | None
-    recipe: Callable[[Matrix], tuple[Points, object]]  # makes `points` again, from the whole table
-
-
 @dataclass(frozen=True)
 class Chain:
-    data: Data
-    kernel: Kernel
-    fold: int
-    steps: list[tuple[float, float]]  # (C, ε)
-    start: tuple[Floats, float] | None  # an earlier β on this fold, and its C
+    candidates: list[Candidate]  # which differ only in C and ε
+    fold: Fold
+    start: tuple[Floats, float] | None  # an earlier β on this fold, and the bound that it had
     looseness: float  # the tolerance, as a share of the held-out error
     tol: float  # the least tolerance, in the units of y
     max_iter: int
 
+    @property
+    def data(self) -> PreparedData:
+        return self.candidates[0].data
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.candidates[0].kernel
+
+    @property
+    def steps(self) -> list[tuple[float, float]]:
+        return [(candidate.bound, candidate.epsilon) for candidate in self.candidates]
+
     def first_state(self) -> tuple[Floats, float, float]:
         """β, y in the residual's place, and the bounds; their C; and the first tolerance."""
-        data, (start, C) = self.data, self.start or (None, self.steps[0][0])
+        data, (start, C) = self.data, self.start or (None, self.candidates[0].bound)
         beta = np.zeros(len(data.y)) if start is None else start
         tol = max(self.tol, 0.5 * self.looseness * data.spread)
-        return np.array([beta, data.y, C * data.train[self.fold]]), C, tol
+        return np.array([beta, data.y, C * self.fold.train]), C, tol
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,7 @@ class Outcome:
 
 
 class Backend(Protocol):
-    def run(self, chains: Sequence[Chain], workers: Workers) -> list[list[Outcome]]: ...
+    def run(self, chains: Sequence[Chain], resources: Resources) -> list[list[Outcome]]: ...
 
     def release(self) -> None:
         """Give back the memory that was kept between batches."""
@@ -81,7 +85,7 @@ class Backend(Protocol):
 
 def hardest_first(chains: Sequence[Chain], indices: Iterable[int]) -> list[int]:
     """Narrow kernels and high C take longest, so they must not start last."""
-    return sorted(indices, key=lambda i: -chains[i].kernel.gamma * max(chains[i].steps)[0])
+    return sorted(indices, key=lambda i: -chains[i].kernel.gamma * chains[i].candidates[-1].bound)
 
 
 @jit
@@ -119,9 +123,9 @@ def end_step(
     intercept, done, error = 0.5 * (gain + cost), converged(gain, cost, tol), 0.0
     for k in range(len(test)):
         record[n + k] = y[test[k]] - r[test[k]] + intercept
-        error += min(abs(r[test[k]] - intercept), 2 * spread)  # so that wild rows cannot raise it
-    wanted = looseness * 1.25 * error / len(test)
-    over = tol <= max(least, 1.3 * wanted) or not done
+        error += min(abs(r[test[k]] - intercept), WILD_ERROR * spread)
+    wanted = looseness * DEVIATION_PER_MEAN * error / len(test)
+    over = tol <= max(least, _SLACK * wanted) or not done
     if over:
         support = 0
         for k in range(n):
@@ -184,29 +188,32 @@ def outcomes_of(records: Floats, n: int, tests: int) -> list[Outcome]:
     ]
 
 
-def run_chain(chain: Chain, shared: Shared, limits: Limits) -> list[Outcome]:
+def run_chain(chain: Chain, shared: Shared, resources: Resources) -> list[Outcome]:
     data, n = chain.data, len(chain.data.y)
-    weight, test = data.train[chain.fold], data.test[chain.fold]
+    weight, test = chain.fold.train, chain.fold.test
     (state, C, tol), step, solved = chain.first_state(), 0, False
     beta, r, bound = state
     if chain.start is not None:
-        r[:] = residual(shared.kernel, shared.points, data.y, beta, shared.matrix, limits.workers)
+        r[:] = residual(shared.kernel, shared.points, data.y, beta, shared.matrix, resources)
     K = shared.matrix or Block(np.empty((0, 0), np.float32), 0.0)
-    space = working_space(len(K.values), limits.memory)
-    steps, records = np.array(chain.steps), np.zeros((len(chain.steps), n + len(test) + FIGURES))
+    space = working_space(len(K.values), resources.memory)
+    steps, records = (
+        np.array(chain.steps),
+        np.zeros((len(chain.candidates), n + len(test) + FIGURES)),
+    )
     rule = data.spread, chain.looseness, chain.tol, chain.max_iter
     fixed = K.values, K.scale, space, data.y, weight, test
-    stride = max(1, 20_000 // n)  # steps between looks at Ctrl-C
+    stride = max(1, _ROWS_BETWEEN_CHECKS // n)
     while step < len(steps):
-        limits.workers.check()
+        resources.check()
         end = min(step + stride, len(steps))
         step, tol = _follow(*fixed, steps[:end], rule, state, records, step, C, tol, solved)
         solved = step < end
-        C, epsilon = chain.steps[step if solved else step - 1]
+        C, epsilon = steps[step if solved else step - 1].tolist()
         if solved:
-            left = replace(limits, max_iter=chain.max_iter - int(records[step, ITERATIONS]))
-            problem = Problem(shared.kernel, shared.points, data.y, bound, epsilon)
-            solution = solve(problem, tol, left, (beta, r), shared.matrix, verify=False)
+            left = chain.max_iter - int(records[step, ITERATIONS])
+            problem = Problem(shared.kernel, shared.points, data.y, bound, epsilon, left)
+            solution = solve(problem, tol, resources, (beta, r), shared.matrix, verify=False)
             r[:] = solution.residual
             records[step, ITERATIONS] += solution.iterations
     return outcomes_of(records, n, len(test))

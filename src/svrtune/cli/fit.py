@@ -136,7 +136,7 @@ def fit(
             given.X, given.y, given.weight, **given.order(group, time, no_time), test=test_table
         )
         command = shlex.join(["svrtune", *context.obj])
-        model = replace(estimator.model_, command=command)
+        model = replace(estimator.model_, command=command, from_command_line=True)
         if output is not None:
             write_model(model, output)
         if report is not None:

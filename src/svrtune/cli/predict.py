@@ -35,9 +35,9 @@ def predict(
     device: o.Device = "cpu",
 ) -> None:
     """Add a prediction, its interval and any warning to each row of a table."""
+    from svrtune._utils.memory import memory_bytes
     from svrtune._utils.output import check_output
-    from svrtune._utils.resources import memory_bytes
-    from svrtune.backends.cuda import open_device
+    from svrtune._utils.resources import open_gpu
     from svrtune.cli.predicting import Predictions
     from svrtune.cli.training import read_options
     from svrtune.export.model_file.archive import read_model
@@ -49,7 +49,7 @@ def predict(
     options = read_options(
         sheet, encoding, separator, skip_lines, decimal, day_first, date_format, gaps
     )
-    predictions = Predictions(model, coverage, n_jobs, open_device(device, memory_bytes(None)))
+    predictions = Predictions(model, coverage, n_jobs, open_gpu(device, memory_bytes(None)))
     with announcing_compilation():
         write_table(predictions.added_to(file, options), output)
     for line in predictions.summary(output):

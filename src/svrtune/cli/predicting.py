@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from svrtune._utils.errors import InputError
-from svrtune._utils.resources import Device
 from svrtune.cli.terminal import note
 from svrtune.model.fitted import Model
 from svrtune.report.summary import count, intervals
@@ -20,6 +20,9 @@ from svrtune.table.lines import Account, rows_named
 from svrtune.table.schema import Remarks
 from svrtune.table.table import Table
 from svrtune.table.text import Cells
+
+if TYPE_CHECKING:
+    from svrtune._utils.gpu import Gpu
 
 _WIDEST_SPARSE = 1000
 
@@ -44,9 +47,9 @@ def _own_columns(table: Table, model: Model) -> Part:
 
 class Predictions:
     def __init__(
-        self, model: Model, coverage: float, n_jobs: int | None, device: Device | None
+        self, model: Model, coverage: float, n_jobs: int | None, gpu: "Gpu | None"
     ) -> None:
-        self.model, self.coverage, self.n_jobs, self.device = model, coverage, n_jobs, device
+        self.model, self.coverage, self.n_jobs, self.gpu = model, coverage, n_jobs, gpu
         self.rows, self.outside, self.remarks = 0, 0, Remarks()
         self.empty_rows: list[int] = []
 
@@ -72,12 +75,12 @@ class Predictions:
     def _added_to(self, table: Table) -> Part:
         schema, added = self.model.schema, dict[str, Cells]()
         X = encode(columns_in(table, schema), schema, self.remarks)
-        for fitted in self.model.targets:
+        predictions = self.model.predict(X, self.n_jobs, self.gpu)
+        bounds = self.model.bounds(X, predictions, self.coverage)
+        for fitted, middle, ends in zip(self.model.targets, predictions, bounds, strict=True):
             suffix = f"_{fitted.name}" if len(self.model.targets) > 1 else ""
-            predicted = fitted.regressor(X, self.n_jobs, self.device)
-            bounds = fitted.bounds(X, predicted, self.coverage)
             for name, values in zip(
-                ("prediction", "lower", "upper"), (predicted, *bounds.T), strict=True
+                ("prediction", "lower", "upper"), (middle, *ends.T), strict=True
             ):
                 added[name + suffix] = pa.array(values)
         reasons = self.model.reasons(X, self.remarks)

@@ -18,7 +18,7 @@ _RECURRING = 1.5  # different targets for each row of X; mere copies have 1
 _COUNTED_ROWS = 2000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fold:
     train: Floats  # a weight for each row of the sample
     test: Ints  # rows of the sample

@@ -4,7 +4,6 @@ Repeats become weights. So a whole-number weight counts as that many copies, and
 user's rows changes nothing. Weights are relative: C is the bound on a row of average weight.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,11 +52,6 @@ class UniqueRows:
         return UniqueRows(
             X, y, measured, weight, inputs, self.first[rows], place, row_weight, self.unit
         )
-
-    def penalty(self, C: float) -> float:
-        """The bound on a row of weight 1 here. C is that on one of the user's average rows."""
-        mantissa, exponent = math.frexp(C * self.unit)
-        return math.ldexp(round(mantissa * 2**30), exponent - 30)  # rounded, as `snapped` explains
 
 
 def _mix(bits: Array) -> Array:

@@ -1,7 +1,6 @@
 """From out-of-fold predictions, in the user's units, to a score. Higher is better."""
 
 import math
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,9 +13,9 @@ from svrtune._utils.arrays import Floats, Ints, Matrix
 from svrtune.cv.folds import Fold, places_of
 from svrtune.cv.rows import UniqueRows
 
-Predictor = Callable[[Matrix], Floats]
+Predict = Callable[[Matrix], Floats]
 # For fold k: the model fitted without it, and its support rows.
-FoldModels = Callable[[int], tuple[Predictor, Ints]]
+FoldModels = Callable[[int], tuple[Predict, Ints]]
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Score:
         value = float(parts @ weights / weights.sum())
         return Score(value, parts, weights, np.array([value]))
 
-    def tamed(self, other: "Score") -> "Score":
+    def huber(self, other: "Score") -> "Score":
         """Squared errors as Huber's loss: linear from where the other's worst tenth begins."""
         cap = -float(np.partition(other.parts, len(other.parts) // 10)[len(other.parts) // 10])
         linear = cap - 2 * math.sqrt(cap) * np.sqrt(-self.parts)
@@ -84,7 +83,7 @@ class PooledError:
 class FoldEstimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """What a scorer is given in place of an estimator fitted on the fold."""
 
-    def __init__(self, predictor: Predictor, support: Ints | None = None) -> None:
+    def __init__(self, predictor: Predict, support: Ints | None = None) -> None:
         self.predictor, self.support = predictor, support
 
     def predict(self, X: Matrix) -> Floats:
@@ -149,16 +148,14 @@ class FoldAverage:
         # A plain function takes no weights; scikit-learn's scorers do.
         takes_weights = self._weighted and hasattr(self._scorer, "get_metadata_routing")
         extra = {"sample_weight": weight} if takes_weights else {}
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*not well-defined.*")
-            try:
-                return float(
-                    self._scorer(estimator or FoldEstimator(lambda _: predicted), X, y, **extra)
-                )
-            except ValueError:
-                if estimator is not None:
-                    raise
-                return math.nan  # as for a logarithmic error of a negative prediction
+        try:
+            return float(
+                self._scorer(estimator or FoldEstimator(lambda _: predicted), X, y, **extra)
+            )
+        except ValueError:
+            if estimator is not None:
+                raise
+            return math.nan  # as for a logarithmic error of a negative prediction
 
     def _estimator(self, k: int, models: FoldModels) -> FoldEstimator | None:
         if isinstance(self._scoring, str):

@@ -119,11 +119,10 @@ def matrix(X: Any, allow_nan: bool = False) -> Matrix:
     return X
 
 
-def target(y: Any, rows: int, estimator: object, several: bool = False) -> Floats:
+def target(y: Any, rows: int, owner: str, several: bool = False) -> Floats:
     """y as a float64 vector, or with `several` also a matrix, in which NaN is allowed."""
     if y is None:
-        name = type(estimator).__name__
-        raise InputError(f"{name} requires y to be passed, but the target y is None")
+        raise InputError(f"{owner} requires y to be passed, but the target y is None")
     refuse_masked("y", y)
     values = check_array(
         y, ensure_2d=False, dtype=np.float64, ensure_all_finite=False, input_name="y"
@@ -167,11 +166,11 @@ class Columns:
     def _textual(self) -> bool:
         return self.labels is not None and all(isinstance(label, str) for label in self.labels)
 
-    def publish(self, estimator: Any) -> None:
-        estimator.n_features_in_ = self.count
+    def publish(self, estimator: object) -> None:
+        vars(estimator)["n_features_in_"] = self.count
         vars(estimator).pop("feature_names_in_", None)
         if self._textual:
-            estimator.feature_names_in_ = np.array(self.labels, dtype=object)
+            vars(estimator)["feature_names_in_"] = np.array(self.labels, dtype=object)
 
     def check_names(self, labels: list[Any] | None) -> None:
         """Refuse other or reordered columns, whatever the type of their names."""

@@ -1,10 +1,8 @@
 """What SVRCV is given, whether arrays, DataFrames or a file's table, as matrices."""
 
-import numbers
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +10,7 @@ import numpy as np
 from svrtune._utils.arrays import Bools, Floats, Ints, Matrix, compact, is_sparse
 from svrtune._utils.errors import InputError
 from svrtune.estimators import checks
-from svrtune.estimators.labels import group_codes, places_in, table_of_labels
+from svrtune.estimators.labels import places_in, table_of_labels
 from svrtune.table import values
 from svrtune.table.encode import columns_in, encode
 from svrtune.table.frames import as_table
@@ -29,47 +27,15 @@ class Inputs:
     Y: Floats  # a column for each target; NaN where a row has none
     names: list[str]
     flat: bool  # whether y had one dimension
-    weight: Floats
+    used: Bools  # the rows with a weight and some target
     table: Table | None
-    groups: Ints | None
-    group_names: list[str]
     conventions: Conventions
-
-    @cached_property
-    def used(self) -> Bools:
-        """The rows with a weight and some target."""
-        return np.asarray((self.weight > 0) & ~np.isnan(self.Y).all(axis=1))
-
-    def weight_for(self, k: int) -> Floats:
-        return np.where(np.isnan(self.Y[:, k]), 0, self.weight)
 
     def giveaways(self, k: int) -> list[str]:
         if not self.schema.named or is_sparse(self.X):
             return []
         places = giveaways(self.X[:, : len(self.schema.numbers)], self.Y[:, k])
         return [str(self.schema.names[self.schema.numbers[j]]) for j in places]
-
-
-def _gaps(gaps: Any) -> tuple[str, ...]:
-    gaps = list(filter(None, gaps.split(","))) if isinstance(gaps, str) else gaps
-    named = list(gaps) if np.iterable(gaps) else [gaps]
-    if not all(isinstance(gap, str | numbers.Real) and not isinstance(gap, bool) for gap in named):
-        raise InputError(f"gaps must be a list of numbers and words; got {gaps!r}")
-    return tuple(
-        gap if isinstance(gap, str) else repr(float(gap)).removesuffix(".0") for gap in named
-    )
-
-
-def conventions_of(estimator: Any) -> Conventions:
-    decimal, day_first, form = estimator.decimal, estimator.day_first, estimator.date_format
-    if form is not None and not (isinstance(form, str) and "%" in form):
-        raise InputError(f"date_format must be a format such as '%d.%m.%y'; got {form!r}")
-    return Conventions(
-        None if decimal is None else checks.choice("decimal", decimal, (".", ",")),
-        None if day_first is None else checks.flag("day_first", day_first),
-        form,
-        None if estimator.gaps is None else _gaps(estimator.gaps),
-    )
 
 
 def take_rows(given: Any, rows: Ints) -> Any:
@@ -99,12 +65,12 @@ class Targets:
 
 
 def targets_of(
-    y: Any, rows: int, estimator: Any, conventions: Conventions, learnt: Sequence[NumberFormat] = ()
+    y: Any, rows: int, conventions: Conventions, learnt: Sequence[NumberFormat] = ()
 ) -> Targets:
     """Gap codes are still among the values."""
     table, formats = as_table(y, conventions, "y"), list(learnt)
     if table is None:
-        found = checks.target(y, rows, estimator, several=True)
+        found = checks.target(y, rows, "SVRCV", several=True)
         flat, found = found.ndim == 1, found.reshape(rows, -1)
         names = ["y"] if flat else [f"y{k + 1}" for k in range(found.shape[1])]
     else:
@@ -112,7 +78,7 @@ def targets_of(
         flat = len(names) == 1 if y is table else np.ndim(y) == 1
         known = dict(enumerate(learnt))
         found = np.column_stack([values.numbers(table, j, known.get(j)) for j in every])
-        found = checks.target(found, rows, estimator, several=True)
+        found = checks.target(found, rows, "SVRCV", several=True)
         formats = formats or [values.number_format(table, j) for j in every]
     if formats and len(formats) != len(names):
         raise InputError(f"the model has {len(formats)} targets, but y has {len(names)}")
@@ -145,12 +111,15 @@ def warn_of_other_order(X: Any, **others: Any) -> None:
             )
 
 
-def prepare(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Inputs:
-    conventions = X.conventions if isinstance(X, Table) else conventions_of(estimator)
+def prepare(
+    X: Any, y: Any, sample_weight: Any, groups: Any, features: Any, conventions: Conventions
+) -> tuple[Inputs, Floats, Table | None]:
+    """Also each row's weight, and the labels of its groups."""
+    conventions = X.conventions if isinstance(X, Table) else conventions
     table, named = as_table(X, conventions), conventions.gap_codes
     matrix: Matrix = compact(checks.matrix(X, allow_nan=True)) if table is None else None
     rows, width = matrix.shape if table is None else (len(table), len(table.names))
-    targets = targets_of(y, rows, estimator, conventions)
+    targets = targets_of(y, rows, conventions)
     in_use: set[float] = set()
     if named is None:
         in_use = codes_in_use(matrix if table is None else table) | codes_in_use(targets.values)
@@ -160,12 +129,9 @@ def prepare(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> 
         if count < 2:
             found = "1 sample" if count else "none, as every value is a gap (NaN)"
             raise InputError(f"SVRCV needs at least 2 rows with a value of {name!r}; got {found}")
-    used, chosen = np.flatnonzero(usable.any(axis=1)), _chosen(estimator.features, table, width)
-    codes, group_names, group_places = None, [], []
-    if groups is not None:
-        labels = table_of_labels(groups, "groups", table, rows, conventions)
-        codes, group_names = group_codes(labels), list(dict.fromkeys(map(str, labels.names)))
-        group_places = [] if table is None else places_in(table, labels)
+    some_target = np.asarray(usable.any(axis=1))
+    used, chosen = np.flatnonzero(some_target), _chosen(features, table, width)
+    labels = None if groups is None else table_of_labels(groups, "groups", table, rows, conventions)
     if table is None:
         places = np.arange(width) if chosen is None else np.array(chosen, np.intp)
         matrix = matrix if chosen is None else matrix[:, places]
@@ -174,7 +140,9 @@ def prepare(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> 
         encoded = schema.from_matrix(matrix)
     else:
         part = table if len(used) == rows else table.take(used)
-        schema = learn_schema(part, chosen, used, in_use, group_places)
+        schema = learn_schema(
+            part, chosen, used, in_use, [] if labels is None else places_in(table, labels)
+        )
         encoded = compact(encode(part.select(schema.used), schema))
         if (
             len(used) < rows
@@ -187,8 +155,10 @@ def prepare(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> 
     gaps = None if conventions.gaps is None else list(conventions.gaps)
     schema = replace(schema, target_formats=targets.formats, gaps=gaps)
     Y, flat = targets.values, targets.flat
-    return Inputs(
-        schema, encoded, Y, targets.names, flat, weight, table, codes, group_names, conventions
+    return (
+        Inputs(schema, encoded, Y, targets.names, flat, some_target, table, conventions),
+        weight,
+        labels,
     )
 
 
@@ -226,10 +196,10 @@ class Encoder:
             X if len(schema.numbers) == X.shape[1] else X[:, schema.numbers], remarks
         )
 
-    def targets(self, y: Any, rows: int, estimator: Any) -> Floats:
+    def targets(self, y: Any, rows: int) -> Floats:
         """Of new rows, read as the fit's were. Codes that these rows repeat are gaps as well."""
         gaps, formats = self.schema.gaps, self.schema.target_formats
         conventions = replace(self.conventions, gaps=None if gaps is None else tuple(gaps))
-        found = targets_of(y, rows, estimator, conventions, formats)
+        found = targets_of(y, rows, conventions, formats)
         in_use = codes_in_use(found.values) if conventions.gap_codes is None else set()
         return found.without_codes(in_use, conventions.gap_codes).values

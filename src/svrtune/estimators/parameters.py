@@ -1,7 +1,7 @@
 """From SVRCV's parameters to checked settings."""
 
 import numbers
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.metrics import get_scorer_names
@@ -10,19 +10,24 @@ from sklearn.utils import check_random_state
 from svrtune._utils.errors import InputError
 from svrtune.estimators import checks
 from svrtune.kernels.table import NAMES
-from svrtune.search.settings import Given, Settings
+from svrtune.search.settings import Settings
+from svrtune.search.space import Axis
 from svrtune.search.strategies import STRATEGIES
+from svrtune.table.table import Conventions
+
+if TYPE_CHECKING:
+    from svrtune.estimators.svrcv import SVRCV
 
 _MOST_CANDIDATES = 1_000_000
 
 
-def _given(name: str, value: Any) -> Given:
+def _axis(name: str, value: Any) -> Axis:
     if value is None:
-        return None
+        return Axis()
     values = [value] if isinstance(value, str) or not np.iterable(value) else list(value)
     if not values:
         raise InputError(f"{name} is an empty list; give a number, several, or None to search")
-    return tuple(dict.fromkeys(checks.number(name, v, 0, name != "epsilon") for v in values))
+    return Axis(tuple(dict.fromkeys(checks.number(name, v, 0, name != "epsilon") for v in values)))
 
 
 def _scoring(scoring: Any) -> Any:
@@ -41,32 +46,78 @@ def _seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
-def settings_of(p: Any) -> Settings:
-    """`p` is an SVRCV."""
-    grid_size = checks.whole("grid_size", p.grid_size, 2)
-    given = {name: _given(name, getattr(p, name)) for name in ("C", "epsilon", "gamma")}
-    sizes = [grid_size if values is None else len(values) for values in given.values()]
-    if p.search != "auto" and np.prod(sizes, dtype=float) > _MOST_CANDIDATES:
+def settings_of(estimator: "SVRCV") -> Settings:
+    grid_size = checks.whole("grid_size", estimator.grid_size, 2)
+    axes = {name: _axis(name, getattr(estimator, name)) for name in ("C", "epsilon", "gamma")}
+    sizes = [len(axis.listed or ()) or grid_size for axis in axes.values()]
+    if estimator.search != "auto" and np.prod(sizes, dtype=float) > _MOST_CANDIDATES:
         raise InputError(f"grid_size must be lower: the grid has over {_MOST_CANDIDATES:,} points")
-    if p.spectra and (p.search != "auto" or not p.scale):
+    if estimator.spectra and (estimator.search != "auto" or not estimator.scale):
         raise InputError("spectra needs the search 'auto', with scaling")
-    return Settings(
-        search=checks.choice("search", p.search, ("auto", *STRATEGIES)),
-        select=checks.choice("select", p.select, ("best", "sparse")),
-        kernel=checks.choice("kernel", p.kernel, ("auto", *NAMES)),
-        given=given,
-        degree=checks.whole("degree", p.degree, 1),
-        coef0=checks.number("coef0", p.coef0),
-        grid_size=grid_size,
-        levels=checks.whole("levels", p.levels, 1),
-        scale=checks.flag("scale", p.scale),
-        scoring=_scoring(p.scoring),
-        tol=checks.number("tol", p.tol, 0, True),
-        max_iter=checks.whole("max_iter", p.max_iter, -1),
-        max_support_vectors=checks.optional_whole("max_support_vectors", p.max_support_vectors, 1),
-        seed=_seed(p.random_state),
-        spectra=checks.flag("spectra", p.spectra),
-        time_limit=None
-        if p.time_limit is None
-        else checks.number("time_limit", p.time_limit, 0, True),
+    limit = (
+        None
+        if estimator.time_limit is None
+        else checks.number("time_limit", estimator.time_limit, 0, True)
     )
+    return Settings(
+        search=checks.choice("search", estimator.search, ("auto", *STRATEGIES)),
+        select=checks.choice("select", estimator.select, ("best", "sparse")),
+        kernel=checks.choice("kernel", estimator.kernel, ("auto", *NAMES)),
+        axes=axes,
+        degree=checks.whole("degree", estimator.degree, 1),
+        coef0=checks.number("coef0", estimator.coef0),
+        grid_size=grid_size,
+        levels=checks.whole("levels", estimator.levels, 1),
+        scale=checks.flag("scale", estimator.scale),
+        scoring=_scoring(estimator.scoring),
+        tol=checks.number("tol", estimator.tol, 0, True),
+        max_iter=checks.whole("max_iter", estimator.max_iter, -1),
+        max_support_vectors=checks.optional_whole(
+            "max_support_vectors", estimator.max_support_vectors, 1
+        ),
+        seed=_seed(estimator.random_state),
+        spectra=checks.flag("spectra", estimator.spectra),
+        time_limit=limit,
+    )
+
+
+def _gaps(gaps: Any) -> tuple[str, ...]:
+    gaps = list(filter(None, gaps.split(","))) if isinstance(gaps, str) else gaps
+    named = list(gaps) if np.iterable(gaps) else [gaps]
+    if not all(isinstance(gap, str | numbers.Real) and not isinstance(gap, bool) for gap in named):
+        raise InputError(f"gaps must be a list of numbers and words; got {gaps!r}")
+    return tuple(
+        gap if isinstance(gap, str) else repr(float(gap)).removesuffix(".0") for gap in named
+    )
+
+
+def conventions_of(estimator: "SVRCV") -> Conventions:
+    decimal, day_first, form = estimator.decimal, estimator.day_first, estimator.date_format
+    if form is not None and not (isinstance(form, str) and "%" in form):
+        raise InputError(f"date_format must be a format such as '%d.%m.%y'; got {form!r}")
+    return Conventions(
+        None if decimal is None else checks.choice("decimal", decimal, (".", ",")),
+        None if day_first is None else checks.flag("day_first", day_first),
+        form,
+        None if estimator.gaps is None else _gaps(estimator.gaps),
+    )
+
+
+def _plain(value: Any) -> Any:
+    """A parameter as JSON can hold it; objects such as splitters cannot be saved."""
+    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    if isinstance(value, list | tuple) and all(np.isscalar(item) for item in value):
+        return [_plain(item) for item in value]
+    return value if isinstance(value, str | int | float) else None
+
+
+def as_saved(estimator: "SVRCV") -> tuple[dict[str, Any], str]:
+    """The parameters for a model file, and the call that repeats the fit."""
+    # Where and how loudly it ran is no part of a model.
+    params = estimator.get_params(deep=False) | {"client": None, "device": "cpu", "verbose": 0}
+    saved, defaults = (
+        {key: _plain(value) for key, value in params.items()},
+        type(estimator)().get_params(),
+    )
+    changed = (f"{key}={value!r}" for key, value in saved.items() if value != defaults[key])
+    return saved, f"SVRCV({', '.join(changed)}).fit(X, y)"

@@ -11,7 +11,7 @@ from svrtune.cv.folds import Split
 from svrtune.cv.plan import SplitPlan, follows_time, keeps_apart
 from svrtune.estimators import checks
 from svrtune.estimators.inputs import Inputs, take_rows
-from svrtune.estimators.labels import table_of_labels
+from svrtune.estimators.labels import group_codes, table_of_labels
 from svrtune.model.records import SplitRule
 from svrtune.table import values
 from svrtune.table.kinds import DATE, kind_of
@@ -172,23 +172,26 @@ def split_plan(
     given: Inputs,
     X: Any,
     y: Any,
+    labels: Table | None,
     time: Any,
     cv: Any,
     outer_cv: Any,
     seed: int,
 ) -> SplitPlan:
     """X and y are as the user gave them. `time=False` turns off the search for a date column."""
-    splitting = _Splitting(X, y, given.groups, np.arange(len(given.used)))
+    groups = None if labels is None else group_codes(labels)
+    names = [] if labels is None else list(dict.fromkeys(map(str, labels.names)))
+    splitting = _Splitting(X, y, groups, np.arange(len(given.used)))
     inner, outer = splitting.splits("cv", cv), splitting.splits("outer_cv", outer_cv)
     plan = SplitPlan(
         folds=5 if cv is None or inner else checks.whole("cv", cv, 2),
         seed=seed,
-        groups=given.groups,
+        groups=groups,
         own_inner=inner,
         split_again=lambda rows: splitting.again(cv, rows),
         outer_folds=None if outer else checks.optional_whole("outer_cv", outer_cv, 2),
         own_outer=outer,
-        rule=SplitRule(given.group_names, own_inner=bool(inner), own_outer=bool(outer)),
+        rule=SplitRule(names, own_inner=bool(inner), own_outer=bool(outer)),
     )
     plan = _with_time(plan, given, time)
     _check(plan, given.used, outer_cv is not None)

@@ -13,15 +13,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from svrtune._utils.arrays import Floats, Ints, Matrix, compact, dense, is_sparse
 from svrtune._utils.errors import InputError
-from svrtune._utils.resources import Device, memory_bytes, working
-from svrtune.backends.cuda import device_if_present, open_device
+from svrtune._utils.memory import memory_bytes
+from svrtune._utils.resources import gpu_if_present, open_gpu, working
 from svrtune.estimators import checks
 from svrtune.kernels import gram
-from svrtune.kernels.gram import Points, centre_for
+from svrtune.kernels.gram import centre_for
+from svrtune.kernels.points import Points
 from svrtune.kernels.table import NAMES, Kernel
 from svrtune.model.predictor import Expansion, expansion_of
 from svrtune.solver.landmarks import choose_landmarks
-from svrtune.solver.solve import Limits, Problem, Solution, solve_for_model
+from svrtune.solver.solve import Problem, Solution, solve_for_model
 from svrtune.transforms.moments import moments
 
 
@@ -46,12 +47,6 @@ def warn_unconverged(iterations: int) -> None:
         ConvergenceWarning,
         stacklevel=3,
     )
-
-
-def prediction_device(estimator: Any) -> Device | None:
-    if estimator.device == "cpu" or callable(estimator.kernel):
-        return None
-    return device_if_present(estimator.device, memory_bytes(estimator.memory_limit))
 
 
 class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -124,7 +119,7 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         elif checks.choice("gamma", self.gamma, ("scale", "auto")) == "auto":
             gamma = 1 / X.shape[1]
         else:
-            variance = _variance(X, weight) if Kernel(name).has_width else 0
+            variance = _variance(X, weight) if Kernel(name).family.has_gamma else 0
             gamma = 1 / (X.shape[1] * variance) if variance > 0 else 1.0
         coef0, degree = checks.number("coef0", self.coef0), checks.whole("degree", self.degree, 0)
         return Kernel(name, gamma, coef0, degree)
@@ -144,21 +139,19 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         checks.number("cache_size", self.cache_size, 0, True)
         checks.flag("shrinking", self.shrinking)
         offset, spread = moments(y, weight)
-        problem = Problem(kernel, points, y - offset, C * weight, epsilon)
-        device = open_device(self.device, memory)
-        if device is not None and kernel.function is not None:
+        problem = Problem(kernel, points, y - offset, C * weight, epsilon, max_iter)
+        if (gpu := open_gpu(self.device, memory)) is not None and kernel.function is not None:
             raise InputError(
                 "device='cuda' needs a named kernel, not a precomputed or callable one"
             )
-        with working(self.n_jobs, device) as workers:
-            limits = Limits(memory, workers, max_iter)
-            solution = solve_for_model(problem, landmarks, tol * spread, limits)
+        with working(self.n_jobs, memory, gpu) as resources:
+            solution = solve_for_model(problem, landmarks, tol * spread, resources)
         return solution, solution.intercept + offset
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X (dense, sparse or a DataFrame) and y. Rows of weight zero are left out."""
         labels, given = checks.column_labels(X), checks.matrix(X)
-        y = checks.target(y, given.shape[0], self)
+        y = checks.target(y, given.shape[0], "SVR")
         weight = checks.weights(sample_weight, len(y))
         used, memory = np.flatnonzero(weight), memory_bytes(self.memory_limit)
         rows = given if len(used) == len(y) else given[used]
@@ -243,4 +236,5 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         f = self._expansion
         if f.kernel.name == "precomputed":
             return np.asarray(X[:, self._support] @ f.coef + f.intercept)
-        return f(X, self.n_jobs, prediction_device(self))
+        gpu = None if f.kernel.function else gpu_if_present(self.device, self.memory_limit)
+        return f(X, self.n_jobs, gpu)

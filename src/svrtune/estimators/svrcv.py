@@ -11,10 +11,12 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from svrtune._utils.arrays import Bools, Floats
+from svrtune._utils.resources import gpu_if_present
 from svrtune.estimators import checks
-from svrtune.estimators.fitting import fit_model
-from svrtune.estimators.inputs import Encoder, conventions_of
-from svrtune.estimators.svr import prediction_device, warn_unconverged
+from svrtune.estimators.fit import fit_model
+from svrtune.estimators.inputs import Encoder
+from svrtune.estimators.parameters import conventions_of
+from svrtune.estimators.svr import warn_unconverged
 from svrtune.export.model_file.archive import read_model, write_model
 from svrtune.model.fitted import Model, TargetModel
 from svrtune.report.summary import TEST_FIGURES, describe, test_figures
@@ -200,8 +202,8 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Floats:
         """Predictions in the target's units. Named columns may come in any order, among others."""
-        model, X, device = self.model_, self._encode(X), prediction_device(self)
-        columns = [fitted.regressor(X, self.n_jobs, device) for fitted in model.targets]
+        model, gpu = self.model_, gpu_if_present(self.device, self.memory_limit)
+        columns = model.predict(self._encode(X), self.n_jobs, gpu)
         return columns[0] if model.flat else np.column_stack(columns)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -210,7 +212,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
         predicted = self.predict(X)
         predicted, rows = predicted.reshape(len(predicted), -1), len(predicted)
-        Y, weight = self._encode.targets(y, rows, self), checks.weights(sample_weight, rows)
+        Y, weight = self._encode.targets(y, rows), checks.weights(sample_weight, rows)
         each = zip(Y.T, predicted.T, ~np.isnan(Y.T), strict=True)
         return float(np.mean([r2_score(a[k], b[k], sample_weight=weight[k]) for a, b, k in each]))
 
@@ -222,7 +224,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """
         model, coverage = self.model_, checks.number("coverage", coverage)
         X = self._encode(X)
-        bounds = [t.bounds(X, t.regressor(X, self.n_jobs), coverage) for t in model.targets]
+        bounds = model.bounds(X, model.predict(X, self.n_jobs, None), coverage)
         return bounds[0] if model.flat else np.stack(bounds, axis=1)
 
     def outside(self, X: Any) -> Bools:

@@ -26,8 +26,8 @@ def _indices(schema: Schema) -> list[int]:
 
 
 def check_fits(model: Model) -> None:
-    schema, regressor = model.schema, model.targets[0].regressor
-    form, kernel = regressor.transform, regressor.expansion.kernel.name
+    schema, term = model.schema, model.targets[0].predictor.main
+    form, kernel = term.transform.scaling, term.expansion.kernel.name
     if len(model.targets) > 1:
         raise InputError("a LIBSVM model has one target; fit each on its own, with --search nested")
     awkward = sorted(set(schema.sources[len(schema.numbers) :]))
@@ -43,10 +43,10 @@ def check_fits(model: Model) -> None:
         "caps on long-tailed columns": form.cap is not None,
         f"an index 0 under the {kernel} kernel": kernel in ("poly", "sigmoid")
         and _indices(schema)[0] == 0,
-        "principal components": form.rotation is not None,
-        "spectral preprocessing": form.spectral is not None,
-        "a target on a log scale": regressor.target.lift is not None,
-        "a floor of zero under the predictions": regressor.target.floor > -math.inf,
+        "principal components or spectral preprocessing": not term.transform.keeps_columns_apart,
+        "an average of models": len(model.targets[0].predictor.terms) > 1,
+        "a target on a log scale": term.target.lift is not None,
+        "a floor of zero under the predictions": term.target.floor > -math.inf,
     }
     if found := [name for name, present in obstacles.items() if present]:
         raise InputError(
@@ -67,8 +67,8 @@ def _pairs(vectors: Matrix, i: int, indices: list[int]) -> str:
 def write_libsvm(model: Model, path: Path) -> None:
     """Predictions come out in the target's units: its scale is folded into the coefficients."""
     check_fits(model)
-    regressor, schema = model.targets[0].regressor, model.schema
-    f, form, target = regressor.expansion, regressor.transform, regressor.target
+    term, schema = model.targets[0].predictor.main, model.schema
+    f, form, target = term.expansion, term.transform.scaling, term.target
     indices, live = _indices(schema), np.flatnonzero(form.factor)
     factor, vectors, intercept = form.factor[live], f.vectors, f.intercept
     middle = form.centre[live] + (0 if f.centre is None else f.centre[live] / factor)
@@ -86,7 +86,7 @@ def write_libsvm(model: Model, path: Path) -> None:
     ]
     lines = ["svm_type epsilon_svr", f"kernel_type {_KERNELS[f.kernel.name]}"]
     lines += [f"degree {f.kernel.degree}"] * (f.kernel.name == "poly")
-    lines += [f"gamma {f.kernel.gamma:.17g}"] * f.kernel.has_width
+    lines += [f"gamma {f.kernel.gamma:.17g}"] * f.kernel.family.has_gamma
     lines += [f"coef0 {f.kernel.coef0:.17g}"] * (f.kernel.name in ("poly", "sigmoid"))
     rho = -(intercept * target.spread + target.centre)
     lines += ["nr_class 2", f"total_sv {len(f.coef)}", f"rho {rho:.17g}", "SV"]

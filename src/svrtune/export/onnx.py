@@ -15,11 +15,26 @@ from svrtune._utils.arrays import Floats, dense, squared_norms
 from svrtune._utils.errors import InputError, needs_extra
 from svrtune._utils.output import whole_file
 from svrtune.kernels.gram import is_remote, remote_columns
-from svrtune.kernels.table import DISTANCE_KERNELS, MATERN, SAME_POINT
+from svrtune.kernels.table import (
+    GAUSSIAN,
+    MATERN,
+    MATERN_TERMS,
+    POLYNOMIAL,
+    SAME_POINT,
+    SIGMOID,
+    TANIMOTO,
+)
 from svrtune.model.fitted import Model
 from svrtune.model.predictor import Expansion, Term
 from svrtune.table.schema import Calendar, Category, Schema
-from svrtune.transforms.steps import LEAST_DEVIATION, FeatureTransform, Spectral
+from svrtune.transforms.steps import (
+    LEAST_DEVIATION,
+    MixColumns,
+    NormaliseRows,
+    ScaleColumns,
+    SlidingFilter,
+    Step,
+)
 from svrtune.transforms.target import LARGEST_LOG
 
 with needs_extra("onnx"):
@@ -119,27 +134,25 @@ def _encoded(g: _Graph, schema: Schema) -> str:
     return g.beside(parts)
 
 
-def _spectral(g: _Graph, x: str, step: Spectral, outputs: int) -> str:
-    width = float(outputs + len(step.taps) - 1)
-    if step.normalise:
-        x = g("Sub", x, g("Div", g.row_sums(x), width))
-        deviation = g("Sqrt", g("Div", g.row_sums(g("Mul", x, x)), width))
-        x = g("Div", x, g("Add", deviation, LEAST_DEVIATION))
-    slices = [g("Slice", x, [k], [k + outputs], [1]) for k in range(len(step.taps))]
-    return g("Sum", *[g("Mul", part, tap) for part, tap in zip(slices, step.taps, strict=True)])
-
-
-def _presented(g: _Graph, x: str, form: FeatureTransform) -> str:
-    if form.spectral is not None:
-        x = _spectral(g, x, form.spectral, len(form.factor))
-    z = g(
-        "Mul", g("Sub", x if form.cap is None else g("Min", x, form.cap), form.centre), form.factor
-    )
-    if form.bend is not None:
-        size = g("Abs", g("Div", x, form.knee))  # Asinh is float32 only
-        log = g("Log", g("Add", size, g("Sqrt", g("Add", g("Mul", size, size), 1.0))))
-        z = g("Add", z, g("Mul", g("Mul", log, g("Sign", x)), form.bend))
-    return z if form.rotation is None else g("MatMul", z, form.rotation)
+def _stepped(g: _Graph, x: str, step: Step, width: int) -> str:
+    """One step of a transform, on so many columns."""
+    match step:
+        case NormaliseRows():
+            x = g("Sub", x, g("Div", g.row_sums(x), float(width)))
+            deviation = g("Sqrt", g("Div", g.row_sums(g("Mul", x, x)), float(width)))
+            return g("Div", x, g("Add", deviation, LEAST_DEVIATION))
+        case SlidingFilter(taps):
+            parts = (g("Slice", x, [k], [k + width - len(taps) + 1], [1]) for k in range(len(taps)))
+            return g("Sum", *[g("Mul", part, tap) for part, tap in zip(parts, taps, strict=True)])
+        case ScaleColumns(centre, factor, bend, knee, cap):
+            z = g("Mul", g("Sub", x if cap is None else g("Min", x, cap), centre), factor)
+            if bend is None:
+                return z
+            size = g("Abs", g("Div", x, knee))  # Asinh is float32 only
+            log = g("Log", g("Add", size, g("Sqrt", g("Add", g("Mul", size, size), 1.0))))
+            return g("Add", z, g("Mul", g("Mul", log, g("Sign", x)), bend))
+        case MixColumns(matrix):
+            return g("MatMul", x, matrix)
 
 
 def _dots_and_norms(g: _Graph, z: str, vectors: Floats) -> tuple[str, str]:
@@ -161,32 +174,29 @@ def _squared_distances(g: _Graph, z: str, f: Expansion) -> str:
 
 
 def _kernel_values(g: _Graph, z: str, f: Expansion) -> str:
-    k = f.kernel
-    if k.name in ("poly", "sigmoid"):
-        inner = g("Add", g("MatMul", z, k.gamma * dense(f.vectors).T), float(k.coef0))
-        return g("Pow", inner, float(k.degree)) if k.name == "poly" else g("Tanh", inner)
-    if k.name not in DISTANCE_KERNELS:
+    kind, gamma, coef0, degree = f.kernel.formula
+    if kind in (POLYNOMIAL, SIGMOID):
+        inner = g("Add", g("MatMul", z, gamma * dense(f.vectors).T), coef0)
+        return g("Pow", inner, float(degree)) if kind == POLYNOMIAL else g("Tanh", inner)
+    if kind == TANIMOTO:
         dots, norms = _dots_and_norms(g, z, dense(f.vectors))
         union = g("Sub", norms, dots)
         return g("Where", g("Greater", union, 0.0), g("Div", dots, union), 1.0)
-    d2 = _squared_distances(g, z, f)
-    if k.name == "rbf":
-        return g("Exp", g("Mul", d2, -float(k.gamma)))
-    stretch, first, second = MATERN[DISTANCE_KERNELS.index(k.name) - 1]
-
-    s = g("Sqrt", g("Mul", d2, stretch * k.gamma))
-    return g(
-        "Mul",
-        g("Add", g("Mul", s, g("Add", g("Mul", s, second), first)), 1.0),
-        g("Exp", g("Neg", s)),
-    )
+    if kind == GAUSSIAN:
+        return g("Exp", g("Mul", _squared_distances(g, z, f), -gamma))
+    assert kind == MATERN
+    stretch, first, second = MATERN_TERMS[degree]
+    s = g("Sqrt", g("Mul", _squared_distances(g, z, f), stretch * gamma))
+    polynomial = g("Add", g("Mul", s, g("Add", g("Mul", s, second), first)), 1.0)
+    return g("Mul", polynomial, g("Exp", g("Neg", s)))
 
 
-def _predicted(g: _Graph, x: str, regressor: Term) -> str:
-    f, target = regressor.expansion, regressor.target
+def _term(g: _Graph, z: str, term: Term, width: int) -> str:
+    f, target = term.expansion, term.target
     if math.prod(f.vectors.shape) > _MOST_CELLS and not f.kernel.is_linear:
         raise InputError("the support vectors are too large for one ONNX file")
-    z = _presented(g, x, regressor.transform)
+    for step in term.transform.steps:
+        z, width = _stepped(g, z, step, width), step(np.zeros((1, width))).shape[1]
     z = z if f.centre is None else g("Sub", z, f.centre)
     if f.kernel.is_linear or len(f.coef) == 0:
         t = g("MatMul", z, f.slopes[:, None])
@@ -196,14 +206,18 @@ def _predicted(g: _Graph, x: str, regressor: Term) -> str:
     if target.lift is not None:
         y = g("Sub", g("Exp", g("Min", y, LARGEST_LOG)), target.lift)
     y = y if target.floor == -math.inf else g("Max", y, target.floor)
-    return y if target.ceiling == math.inf else g("Min", y, target.ceiling)
+    return g("Mul", y if target.ceiling == math.inf else g("Min", y, target.ceiling), term.share)
 
 
 def write_onnx(model: Model, path: Path) -> list[str]:
     """Returns the names of the columns that the graph takes."""
     g, schema = _Graph(), model.schema
     x = _encoded(g, schema)
-    y = g.beside([_predicted(g, x, fitted.regressor) for fitted in model.targets])
+    each = (
+        [_term(g, x, term, len(schema.sources)) for term in t.predictor.terms]
+        for t in model.targets
+    )
+    y = g.beside([g("Sum", *terms) for terms in each])
     y = g("Squeeze", y, [1]) if model.flat else y
     name = "prediction"
     while any(each.name == name for each in g.inputs):

@@ -6,11 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svrtune._utils.arrays import Bools, Floats, Ints, Matrix, is_sparse, totals
-from svrtune.cv.plan import SplitPlan
-from svrtune.cv.rows import UniqueRows
 from svrtune.model.intervals import Calibration, PileUp, Profile, weighted_quantile
-from svrtune.model.predictor import Term
-from svrtune.search.task import HeldOut, TargetData
+from svrtune.model.predictor import Predictor
+from svrtune.search.target_data import HeldOut, TargetData
 from svrtune.transforms.moments import sane_distance
 
 _KNOWN_ROWS, _KNOWN_CELLS = 2000, 4_000_000  # the most that a model keeps of its training rows
@@ -18,7 +16,12 @@ _PRIOR_ROWS = 25  # the expected size stays near its mean until the rows outweig
 _PRIORS = np.array([1e-9, 0.04, 0.1, 0.3, 0.2, 0.1, 0.1])  # stiffer for clues that vary more
 _TAIL = 0.05  # on each side of the usual 90% interval
 _LEAN_ROWS, _MOST_LEAN = 150, 4.0  # tails are known only from many rows
-_RECURRENCES = 5
+_RECURRENCES = 5  # units with the same X, from which one row barely moves the fit there
+_LEAST_KNOWN = 200  # rows, however wide they are
+_BIN_ROWS, _MOST_BINS, _PROFILED_COLUMNS = 30, 10, 200  # for the size of errors along a column
+_BEYOND_CHANCE = 5  # deviations, since many columns are tried
+_CUT = 3  # times the 95th centile, at which an error's size is cut for learning what to expect
+_FARTHEST = 3.6  # times the 99th centile of distances, beyond which errors are taken not to grow
 _DOUBT = 0.05  # the chance that groups differ more than they are taken to
 
 
@@ -31,9 +34,10 @@ class Known:
     weight: Floats  # of the rows that each tested one stands for
 
 
-def known_rows(data: TargetData, unique: UniqueRows, held: HeldOut, units: Ints) -> Known:
+def known_rows(data: TargetData, held: HeldOut) -> Known:
     """Copies of a row become its weight, and a large table is represented by a sample."""
-    most = max(200, min(_KNOWN_ROWS, _KNOWN_CELLS // data.X.shape[1]))
+    most = max(_LEAST_KNOWN, min(_KNOWN_ROWS, _KNOWN_CELLS // data.X.shape[1]))
+    unique, units = data.unique, data.plan.units(data.unique)
     places, random = unique.place[held.rows], np.random.default_rng(data.plan.seed)
     _, first, copy_of = np.unique(
         places * (units.max() + 1) + units[held.rows], return_index=True, return_inverse=True
@@ -81,8 +85,8 @@ def _profiles(X: Matrix, sizes: Floats, clumping: float) -> list[Profile]:
 
     Noise may depend on a column that the prediction ignores, which nearness then cannot show.
     """
-    bins = min(len(sizes) // 30, 10)
-    if is_sparse(X) or bins < 2 or X.shape[1] > 200 or not np.ptp(sizes):
+    bins = min(len(sizes) // _BIN_ROWS, _MOST_BINS)
+    if is_sparse(X) or bins < 2 or X.shape[1] > _PROFILED_COLUMNS or not np.ptp(sizes):
         return []
     found, relative = [], sizes / sizes.mean()
     for column, values in enumerate(X.T):
@@ -97,7 +101,7 @@ def _profiles(X: Matrix, sizes: Floats, clumping: float) -> list[Profile]:
         excess = (
             counts @ (means - 1) ** 2 / (relative.var() * clumping) - len(counts)
         ) / math.sqrt(2 * len(counts))
-        if excess > 5:
+        if excess > _BEYOND_CHANCE:
             found.append((excess, Profile(column, at, np.log(means + 0.05))))
     return [profile for _, profile in sorted(found, key=lambda pair: -pair[0])[:2]]
 
@@ -153,14 +157,14 @@ def _lean(ratios: Floats, weight: Floats, independent: float) -> float:
 
 
 def _centres(
-    unique: UniqueRows, regressor: Term, held: HeldOut, known: Known, units: Ints, plan: SplitPlan
+    data: TargetData, predictor: Predictor, held: HeldOut, known: Known, units: Ints
 ) -> tuple[Floats, Floats]:
     """The prediction that each tested row's error is taken from, and a factor for that error.
 
     It is the held-out one, except where a row's X recurs in many other units. One row barely moves
     the fit there, so the final model's own error is known, and a fold's model may be far from it.
     """
-    centre = held.predicted[known.tested]
+    unique, plan, centre = data.unique, data.plan, held.predicted[known.tested]
     widening = np.full(len(centre), held.widening)
     if plan.groups is None and plan.time is None:
         used, size = np.flatnonzero(unique.place >= 0), len(unique.place)
@@ -168,27 +172,22 @@ def _centres(
         places = unique.place[known.rows[: len(centre)]]
         count = np.bincount(pairs // size)[unique.inputs[places]]
         if (often := count >= _RECURRENCES).any():
-            centre[often] = regressor(unique.X[places[often]], 1)
+            centre[often] = predictor(unique.X[places[often]], 1)
             widening[often] = count[often] / (count[often] - 1)  # as if left out of a mean
     return centre, widening
 
 
 def calibrate(
-    data: TargetData,
-    unique: UniqueRows,
-    regressor: Term,
-    held: HeldOut,
-    known: Known,
-    clusters: Ints,
+    data: TargetData, predictor: Predictor, held: HeldOut, known: Known, clusters: Ints
 ) -> Calibration:
     """`clusters` labels the rows of the user's table that err together."""
-    plan, target, weight, m = data.plan, regressor.target, known.weight, len(known.tested)
+    plan, target, weight, m = data.plan, predictor.main.target, known.weight, len(known.tested)
     X, cluster, tested = data.X[known.rows], clusters[known.rows], known.rows[:m]
-    y, predicted, lowest = data.y[tested], held.predicted[known.tested], float(unique.y.min())
-    centre, widening = _centres(unique, regressor, held, known, clusters, plan)
+    y, predicted, lowest = data.y[tested], held.predicted[known.tested], float(data.unique.y.min())
+    centre, widening = _centres(data, predictor, held, known, clusters)
     # Another fold's model may predict below what this one's logarithm can take.
     errors = target(y) - target(centre if target.lift is None else np.maximum(centre, lowest))
-    sizes = np.minimum(np.abs(errors), 3 * weighted_quantile(np.abs(errors), weight, 0.95))
+    sizes = np.minimum(np.abs(errors), _CUT * weighted_quantile(np.abs(errors), weight, 0.95))
     independent = _independent(np.copysign(sizes, errors), weight, cluster[:m])
     groups = None if plan.groups is None else len(np.unique(plan.groups[tested]))
     floor = 0.0 if lowest >= 0 else -math.inf
@@ -196,14 +195,14 @@ def calibrate(
         y, predicted, weight, held.fold[known.tested], sizes, independent, groups, floor
     )
 
-    points, clumping = regressor.points(X), max(1.0, m / independent)
+    points, clumping = predictor.main.points(X), max(1.0, m / independent)
     distance, local = base.surroundings(points[:m], points, cluster)
     apart = distance[np.isfinite(distance)]
     apart = apart[apart <= sane_distance(apart)] if len(apart) else np.ones(1)
     base = replace(
         base,
         typical=float(np.median(apart)) or float(apart.max()) or 1.0,
-        farthest=3.6 * float(np.quantile(apart, 0.99)),
+        farthest=_FARTHEST * float(np.quantile(apart, 0.99)),
         profiles=_profiles(X[:m], sizes, clumping),
         piles=_piles(y, centre, weight),
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svrtune._utils.arrays import Floats
-from svrtune.kernels.gram import Points, squared_distances
+from svrtune.kernels.points import Points, squared_distances
 
 _PROBES, _NEIGHBOURS = 100, 1000  # rows from which distances are estimated
 _K = 3

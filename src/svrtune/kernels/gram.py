@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -18,62 +17,24 @@ from svrtune._utils.arrays import (
     column_medians,
     dense,
     is_sparse,
-    shifted,
-    squared_norms,
 )
 from svrtune._utils.errors import InputError
 from svrtune._utils.jit import jit, jit_reduce
-from svrtune._utils.resources import Workers
-from svrtune.kernels.table import DISTANCE_KERNELS, Kernel, evaluate, squared_distance
+from svrtune._utils.resources import Resources
+from svrtune.kernels.points import Points, squared_distances
+from svrtune.kernels.table import Formula, Kernel, evaluate
 
 # A tile stays in the second-level cache between the matrix product and the formula.
 _TILE_ROWS, _TILE_COLUMNS = 128, 768
 _WIDE = 64  # columns from which the dot products cost more than the formula
 # A squared length, in kernel widths, beyond which dot products lose the distance between near rows.
 REMOTE = 1e7
-
-
-@dataclass(frozen=True)
-class Points:
-    """Rows with their squared norms."""
-
-    X: Matrix
-    norms: Floats
-    dots: Floats | None = None  # all dot products; X then holds only each row's number in them
-
-    @staticmethod
-    def of(X: Matrix, centre: Floats | None = None) -> "Points":
-        X = X if centre is None else shifted(X, centre)
-        return Points(X, squared_norms(X))
-
-    def __len__(self) -> int:
-        return len(self.norms)
-
-    def __getitem__(self, rows: slice | Ints) -> "Points":
-        return Points(self.X[rows], self.norms[rows], self.dots)
-
-    @cached_property
-    def largest_norm(self) -> float:
-        return float(self.norms.max(initial=0))
-
-
-def squared_distances(A: Points, B: Points) -> Floats:
-    """Between each row of A and each row of B. Equal rows are exactly 0 apart."""
-    d2 = np.ascontiguousarray(dense(A.X @ B.X.T))
-    _to_distances(d2, A.norms, B.norms)
-    return d2
-
-
-@jit
-def _to_distances(dots: Floats, a2: Floats, b2: Floats) -> None:
-    for i in range(len(a2)):
-        for j in range(len(b2)):
-            dots[i, j] = squared_distance(dots[i, j], a2[i], b2[j])
+MOST_MATRIX_ROWS = 16_000  # above this, a few warm fits need less than the whole matrix
 
 
 def is_remote(kernel: Kernel, points: Points) -> bool:
     """Whether some rows lie so far from the centre that distances need their differences."""
-    return kernel.name in DISTANCE_KERNELS and kernel.gamma * points.largest_norm > REMOTE
+    return kernel.family.of_distance and kernel.gamma * points.largest_norm > REMOTE
 
 
 def remote_columns(kernel: Kernel, X: Matrix) -> Bools:
@@ -91,19 +52,12 @@ def _distances_by_differences(kernel: Kernel, A: Points, B: Points) -> Floats:
     return np.asarray(d2 + cdist(dense(A.X[:, far]), dense(B.X[:, far]), "sqeuclidean"))
 
 
-def with_dots(kernel: Kernel, points: Points, memory: int, workers: Workers) -> Points:
+def with_dots(kernel: Kernel, points: Points, resources: Resources) -> Points:
     """Wide rows with their dot products worked out once, for every width and every later pass."""
     X, n = points.X, len(points)
-    if (
-        X.shape[1] < _WIDE
-        or 8 * n * n > memory
-        or n > 16_000
-        or kernel.is_linear
-        or kernel.function
-        or is_remote(kernel, points)
-    ):
-        return points
-    if workers.device is not None:  # where products are cheap
+    worth_it = X.shape[1] >= _WIDE and resources.gpu is None and not kernel.is_linear
+    fits = 8 * n * n <= resources.memory and n <= MOST_MATRIX_ROWS
+    if not (worth_it and fits) or kernel.function or is_remote(kernel, points):
         return points
     dots, step = np.empty((n, n)), min(512, max(128, n // 4))
 
@@ -112,7 +66,7 @@ def with_dots(kernel: Kernel, points: Points, memory: int, workers: Workers) -> 
         dots[rows, columns] = tile = dense(X[rows] @ X[columns].T)
         dots[columns, rows] = tile.T
 
-    workers.map(fill, list(itertools.combinations_with_replacement(range(0, n, step), 2)))
+    resources.map(fill, list(itertools.combinations_with_replacement(range(0, n, step), 2)))
     return Points(np.arange(n)[:, None], points.norms, dots)
 
 
@@ -127,7 +81,7 @@ def _store(
     tile: Floats,
     a2: Floats,
     b2: Floats,
-    formula: tuple[int, float, float, int],
+    formula: Formula,
     shift: float,
     factor: float,
     out: Singles,
@@ -151,12 +105,7 @@ def _dot(a: Floats, b: Floats) -> float:
 
 @jit
 def _accumulate(
-    tile: Floats,
-    a2: Floats,
-    b2: Floats,
-    formula: tuple[int, float, float, int],
-    coef: Floats,
-    out: Floats,
+    tile: Floats, a2: Floats, b2: Floats, formula: Formula, coef: Floats, out: Floats
 ) -> None:
     for i in range(len(tile)):
         evaluate(tile[i], a2[i], b2, *formula)
@@ -164,7 +113,7 @@ def _accumulate(
 
 
 @jit
-def _finish(tile: Floats, a2: Floats, b2: Floats, formula: tuple[int, float, float, int]) -> None:
+def _finish(tile: Floats, a2: Floats, b2: Floats, formula: Formula) -> None:
     for i in range(len(tile)):
         evaluate(tile[i], a2[i], b2, *formula)
 
@@ -210,7 +159,7 @@ def _each_tile(
     kernel: Kernel,
     A: Points,
     B: Points,
-    workers: Workers,
+    resources: Resources,
     use: Callable[[tuple[Floats, Floats, Floats], slice, slice], None],
 ) -> None:
     """Hand `use` the products of each tile. One task owns a band of rows, so sums are in order."""
@@ -230,7 +179,7 @@ def _each_tile(
     if len(A) <= height:
         band(0)
     else:
-        workers.map(band, range(0, len(A), height))
+        resources.map(band, range(0, len(A), height))
 
 
 def values(kernel: Kernel, A: Points, B: Points) -> Floats:
@@ -240,18 +189,22 @@ def values(kernel: Kernel, A: Points, B: Points) -> Floats:
     return tile[0]
 
 
-def weighted_sum(kernel: Kernel, A: Points, B: Points, coef: Floats, workers: Workers) -> Floats:
+def weighted_sum(
+    kernel: Kernel, A: Points, B: Points, coef: Floats, resources: Resources
+) -> Floats:
     """K(A, B) @ coef in float64, without holding the matrix."""
     if kernel.is_linear:
         return np.asarray(A.X @ (coef @ B.X))
-    if workers.device is not None:
-        return np.asarray(workers.device.weighted_sum(kernel, A, B, coef, workers))
+    if resources.gpu is not None and not is_remote(kernel, B):  # only the CPU takes differences
+        from svrtune.kernels import on_gpu
+
+        return on_gpu.weighted_sum(kernel, A, B, coef, resources)
     out, formula = np.zeros(len(A)), kernel.formula
 
     def use(tile: tuple[Floats, Floats, Floats], rows: slice, span: slice) -> None:
         _accumulate(*tile, formula, coef[span], out[rows])
 
-    _each_tile(kernel, A, B, workers, use)
+    _each_tile(kernel, A, B, resources, use)
     return out
 
 
@@ -280,21 +233,20 @@ def shift_and_scale(kernel: Kernel, points: Points) -> tuple[float, float]:
 
 
 def block(
-    kernel: Kernel,
-    points: Points,
-    workers: Workers,
-    space: Array | None = None,
+    kernel: Kernel, points: Points, resources: Resources, space: Array | None = None
 ) -> Block:
     """The kernel matrix of `points`, in the float32 array `space` if one is given."""
     n = len(points)
     shift, scale = shift_and_scale(kernel, points)
-    if workers.device is not None:
-        return Block(workers.device.block(kernel, points, shift, scale, workers), scale)
+    if resources.gpu is not None and not is_remote(kernel, points):
+        from svrtune.kernels import on_gpu
+
+        return Block(on_gpu.block(kernel, points, shift, scale, resources), scale)
     out = np.empty((n, n), np.float32) if space is None else space[: n * n].reshape(n, n)
     formula = kernel.formula
 
     def use(tile: tuple[Floats, Floats, Floats], rows: slice, span: slice) -> None:
         _store(*tile, formula, shift, 1 / scale, out, rows.start, span.start)
 
-    _each_tile(kernel, points, points, workers, use)
-    return Block(out, scale)
+    _each_tile(kernel, points, points, resources, use)
+    return Block(out if resources.gpu is None else resources.gpu.send(out, np.float32), scale)

@@ -1,4 +1,4 @@
-"""Kernel formulas, each a function of a·b, |a|² and |b|².
+"""The table of kernels, with their values and derivatives as functions of a·b, |a|² and |b|².
 
 The distance kernels share one width: with σ = 1/√(2·gamma) and r = |a - b|/σ,
 
@@ -9,17 +9,19 @@ The distance kernels share one width: with σ = 1/√(2·gamma) and r = |a - b|/
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from svrtune._utils.arrays import Floats, Matrix
 from svrtune._utils.jit import jit
+from svrtune._utils.stored import NUMBER, TEXT, WHOLE, record
 
-NAMES = ("rbf", "matern52", "matern32", "exponential", "linear", "poly", "sigmoid", "tanimoto")
-RBF, MATERN52, MATERN32, EXPONENTIAL, LINEAR, POLY, SIGMOID, TANIMOTO = range(len(NAMES))
-DISTANCE_KERNELS = NAMES[:LINEAR]
-# (a, b, c) in (1 + b·s + c·s²)·exp(-s), where s² = a·gamma·d², for the three after rbf.
-MATERN = ((10.0, 1.0, 1 / 3), (6.0, 1.0, 0.0), (2.0, 0.0, 0.0))
+Formula = tuple[int, float, float, int]  # a branch of `evaluate`, gamma, coef0 and a degree
+# The branches of `evaluate`.
+GAUSSIAN, MATERN, DOT, POLYNOMIAL, SIGMOID, TANIMOTO = range(6)
+# (a, b, c) in (1 + b·s + c·s²)·exp(-s), where s² = a·gamma·d², by the degree of that polynomial.
+MATERN_TERMS = ((2.0, 0.0, 0.0), (6.0, 1.0, 0.0), (10.0, 1.0, 1 / 3))
 
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
 # (exp(t) - 1)/t on |t| ≤ ln(2)/2, interpolated at Chebyshev points; lowest power first.
@@ -39,6 +41,29 @@ SAME_POINT = 4e-15
 
 
 @dataclass(frozen=True)
+class Family:
+    """One row of the table of kernels."""
+
+    formula: int
+    of_distance: bool = False  # whether it depends on |a - b| alone
+    has_gamma: bool = True
+    degree: int | None = None  # if the formula takes one that is not the user's
+
+
+FAMILIES = {
+    "rbf": Family(GAUSSIAN, of_distance=True),
+    "matern52": Family(MATERN, of_distance=True, degree=2),
+    "matern32": Family(MATERN, of_distance=True, degree=1),
+    "exponential": Family(MATERN, of_distance=True, degree=0),
+    "linear": Family(DOT, has_gamma=False),
+    "poly": Family(POLYNOMIAL),
+    "sigmoid": Family(SIGMOID),
+    "tanimoto": Family(TANIMOTO, has_gamma=False),
+}
+NAMES = tuple(FAMILIES)
+
+
+@dataclass(frozen=True)
 class Kernel:
     """A named formula, or a `function` from two matrices to the matrix of kernel values."""
 
@@ -49,23 +74,27 @@ class Kernel:
     function: Callable[[Matrix, Matrix], Matrix] | None = None
 
     @property
-    def has_width(self) -> bool:
-        return self.function is None and self.name not in ("linear", "tanimoto")
+    def family(self) -> Family:
+        """A function's values pass through unchanged, as dot products do."""
+        return FAMILIES.get(self.name) or FAMILIES["linear"]
 
     @property
     def is_linear(self) -> bool:
-        return self.function is None and self.name == "linear"
+        return self.name == "linear"
 
     @property
     def ignores_offset(self) -> bool:
         """Whether an SVR's predictions stay the same when all rows move by the same amount."""
-        return self.function is None and self.name in (*DISTANCE_KERNELS, "linear")
+        return self.family.of_distance or self.is_linear
 
-    @property
-    def formula(self) -> tuple[int, float, float, int]:
-        """The arguments that compiled code takes. A function's values pass through unchanged."""
-        kind = LINEAR if self.function is not None else NAMES.index(self.name)
-        return kind, float(self.gamma), float(self.coef0), int(self.degree)
+    @cached_property
+    def formula(self) -> Formula:
+        """The arguments that compiled code takes."""
+        degree = self.degree if self.family.degree is None else self.family.degree
+        return self.family.formula, float(self.gamma), float(self.coef0), int(degree)
+
+
+STORED_KERNEL = record(Kernel, name=TEXT, gamma=NUMBER, coef0=NUMBER, degree=WHOLE)
 
 
 def sigma_of(gamma: float) -> float:
@@ -102,15 +131,15 @@ def evaluate(
 ) -> None:
     """Turn a row of dot products a·bⱼ into kernel values, in place."""
     n = len(row)
-    if kind == RBF:
+    if kind == GAUSSIAN:
         for j in range(n):
             row[j] = decay(gamma * squared_distance(row[j], a2, b2[j]))
-    elif kind <= EXPONENTIAL:
-        stretch, first, second = MATERN[kind - 1]
+    elif kind == MATERN:
+        stretch, first, second = MATERN_TERMS[degree]
         for j in range(n):
             s = min(math.sqrt(stretch * gamma * squared_distance(row[j], a2, b2[j])), 80.0)
             row[j] = (1.0 + s * (first + s * second)) * decay(s)
-    elif kind == POLY:
+    elif kind == POLYNOMIAL:
         for j in range(n):
             row[j] = (gamma * row[j] + coef0) ** degree
     elif kind == SIGMOID:
@@ -122,3 +151,26 @@ def evaluate(
         for j in range(n):
             union = a2 + b2[j] - row[j]
             row[j] = row[j] / union if union > 0.0 else 1.0
+
+
+def slopes(kernel: Kernel, dots: Floats, a2: Floats, b2: Floats) -> tuple[Floats, Floats]:
+    """(p, q) such that the gradient of k(a, b) by a is p·b + q·a. It is 0 where k has a corner."""
+    kind, gamma, coef0, degree = kernel.formula
+    d2, none = np.maximum(a2[:, None] + b2 - 2 * dots, 0), np.zeros_like(dots)
+    if kind == GAUSSIAN:
+        p = 2 * gamma * np.exp(-gamma * d2)
+        return p, -p
+    if kind == MATERN:
+        stretch, first, second = MATERN_TERMS[degree]
+        s = np.sqrt(stretch * gamma * d2)
+        corner = np.divide(1 - first, s, out=none, where=d2 > SAME_POINT * (a2[:, None] + b2))
+        p = stretch * gamma * (corner + first - 2 * second + second * s) * np.exp(-s)
+        return p, -p
+    if kind == POLYNOMIAL:
+        return degree * gamma * (gamma * dots + coef0) ** max(degree - 1, 0), none
+    if kind == SIGMOID:
+        return gamma * (1 - np.tanh(gamma * dots + coef0) ** 2), none
+    if kind == TANIMOTO:
+        squared_union = np.maximum(d2 + dots, 1e-150) ** 2
+        return (d2 + 2 * dots) / squared_union, -2 * dots / squared_union
+    return none + 1, none

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from svrtune._utils.arrays import Bools, Floats, Ints, Matrix, dense, is_sparse, totals
-from svrtune.kernels.gram import Points, squared_distances
+from svrtune.kernels.points import Points, squared_distances
 from svrtune.model.intervals import bands
 from svrtune.table.schema import Schema
-from svrtune.transforms.steps import FeatureTransform
+from svrtune.transforms.steps import FeatureTransform, MixColumns
 
 # The shares of ordinary new rows that may fail each test.
 FAR_SHARE, _RANGE_SHARE, _NEW_LABEL_SHARE = 0.02, 0.015, 0.02
@@ -50,11 +50,11 @@ class Domain:
         return found
 
     def without_clock(self, points: Points, transform: FeatureTransform) -> Points:
-        """Presented rows, less all that the clock's columns add to them."""
-        if not self.clock or transform.spectral is not None:
+        """Transformed rows, less all that the clock's columns add to them."""
+        if not self.clock or transform.steps[0] is not transform.scaling:
             return points
-        if transform.rotation is not None:
-            axes = np.linalg.qr(transform.rotation[self.clock].T)[0]
+        if isinstance(mixing := transform.steps[-1], MixColumns):
+            axes = np.linalg.qr(mixing.matrix[self.clock].T)[0]
             return Points.of(points.X - points.X @ axes @ axes.T)
         kept = np.setdiff1d(np.arange(points.X.shape[1]), self.clock)
         return Points.of(points.X[:, kept])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,12 +13,15 @@ from svrtune._utils.arrays import (
     Matrix,
     totals,
 )
-from svrtune.kernels.gram import Points
+from svrtune.kernels.points import Points
 from svrtune.model.domain import Domain
 from svrtune.model.intervals import Calibration
-from svrtune.model.predictor import Term
+from svrtune.model.predictor import Predictor, Term
 from svrtune.model.records import Assessment, DataInfo, SearchInfo, SplitRule
 from svrtune.table.schema import Remarks, Schema
+
+if TYPE_CHECKING:
+    from svrtune._utils.gpu import Gpu
 
 _SAME_DISTANCE = 1 + 1e-6  # on a lattice many distances are equal but for rounding
 
@@ -28,21 +31,21 @@ class Familiarity:
     """How isolated rows are from the training rows, as the model sees them."""
 
     domain: Domain
-    regressor: Term
+    term: Term
     known: Matrix
 
     def _points(self, X: Matrix) -> Points:
         if self.domain.as_sets:
             return Points.of(X)
-        return self.domain.without_clock(self.regressor.points(X), self.regressor.transform)
+        return self.domain.without_clock(self.term.points(X), self.term.transform)
 
     @cached_property
     def _references(self) -> list[tuple[Points, Ints]]:
         """The known rows with their units and, if those are only a sample, the support vectors."""
-        domain, f, count = self.domain, self.regressor.expansion, self.known.shape[0]
+        domain, f, count = self.domain, self.term.expansion, self.known.shape[0]
         found = [(self._points(self.known), domain.units[:count])]
         if len(domain.units) > count and not domain.as_sets:
-            vectors = domain.without_clock(f.points, self.regressor.transform)
+            vectors = domain.without_clock(f.points, self.term.transform)
             found.append((vectors, domain.units[count:]))
         return found
 
@@ -71,10 +74,10 @@ class Familiarity:
 
 @dataclass(frozen=True)
 class TargetModel:
-    """One target's regressor, with the record of the search that found it."""
+    """One target's predictor, with the record of the search that found it."""
 
     name: str
-    regressor: Term
+    predictor: Predictor
     support: Ints  # rows of the table given to `fit`
     relevance: Floats  # of each column of the encoded matrix
     results: dict[str, Any]  # one entry per candidate, laid out like GridSearchCV's
@@ -97,15 +100,15 @@ class TargetModel:
 
     @cached_property
     def familiarity(self) -> Familiarity:
-        return Familiarity(self.domain, self.regressor, self.known)
+        return Familiarity(self.domain, self.predictor.main, self.known)
 
     @cached_property
     def _known(self) -> Points:
-        return self.regressor.points(self.known)
+        return self.predictor.main.points(self.known)
 
     def bounds(self, X: Matrix, predicted: Floats, coverage: float) -> Floats:
         """Lower and upper bounds, as two columns."""
-        points, target = self.regressor.points(X), self.regressor.target
+        points, target = self.predictor.main.points(X), self.predictor.main.target
         return self.calibration.bounds(X, points, self._known, predicted, target, coverage)
 
 
@@ -118,7 +121,16 @@ class Model:
     flat: bool  # whether predictions have one dimension
     settings: dict[str, Any]
     command: str
+    from_command_line: bool
     versions: dict[str, str]
+
+    def predict(self, X: Matrix, n_jobs: int | None, gpu: "Gpu | None") -> list[Floats]:
+        """For each target."""
+        return [fitted.predictor(X, n_jobs, gpu) for fitted in self.targets]
+
+    def bounds(self, X: Matrix, predictions: list[Floats], coverage: float) -> list[Floats]:
+        """For each target, the lower and upper bounds as two columns."""
+        return [t.bounds(X, p, coverage) for t, p in zip(self.targets, predictions, strict=True)]
 
     def relevance(self, fitted: TargetModel) -> Floats:
         """Each input column's share of the distance between rows."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from svrtune._utils.arrays import Bools, Floats, Ints, Matrix, dense
 from svrtune._utils.errors import InputError
-from svrtune.kernels.gram import Points, squared_distances
+from svrtune.kernels.points import Points, squared_distances
 from svrtune.transforms.target import TargetTransform
 
 _BAND_CELLS = 2**16  # distances are taken in bands that stay in the cache

@@ -1,20 +1,26 @@
 """The fitted function, apart from how it was found."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from svrtune._utils.arrays import Floats, Ints, Matrix, is_sparse, shifted, stored_like
-from svrtune._utils.resources import Device, Workers, working
+from svrtune._utils.arrays import Floats, Ints, Matrix, dense, is_sparse, shifted, stored_like
+from svrtune._utils.resources import Resources, working
 from svrtune.kernels import gram
-from svrtune.kernels.gram import Points
-from svrtune.kernels.table import Kernel
+from svrtune.kernels.points import Points
+from svrtune.kernels.table import Kernel, slopes
 from svrtune.transforms.steps import FeatureTransform
 from svrtune.transforms.target import TargetTransform
 
+if TYPE_CHECKING:
+    from svrtune._utils.gpu import Gpu
+
 _PARALLEL_VALUES = 1_000_000  # below this, starting threads costs more than they save
 _CHUNK_CELLS = 2**22
+_ALONE = Resources()
 
 
 @dataclass(frozen=True)
@@ -36,15 +42,18 @@ class Expansion:
         """The weight of each column, if the kernel is linear."""
         return np.asarray(self.vectors.T @ self.coef)
 
-    def __call__(
-        self, X: Matrix, n_jobs: int | None = None, device: Device | None = None
-    ) -> Floats:
+    def __call__(self, X: Matrix, n_jobs: int | None = None, gpu: "Gpu | None" = None) -> Floats:
         if X.shape[0] * len(self.coef) < _PARALLEL_VALUES or self.kernel.is_linear:
-            return self._sum(X, Workers())
-        with working(n_jobs, device) as workers:
-            return self._sum(X, workers)
+            return self._sum(X, _ALONE)
+        with working(n_jobs, gpu=gpu) as resources:
+            return self._sum(X, resources)
 
-    def _sum(self, X: Matrix, workers: Workers) -> Floats:
+    def gradient(self, X: Floats) -> Floats:
+        A, B = Points.of(X, self.centre), self.points
+        along_b, along_a = slopes(self.kernel, dense(A.X @ B.X.T), A.norms, B.norms)
+        return np.asarray((along_b * self.coef) @ B.X + (along_a @ self.coef)[:, None] * A.X)
+
+    def _sum(self, X: Matrix, resources: Resources) -> Floats:
         if len(self.coef) == 0:
             return np.full(X.shape[0], self.intercept)
         if self.kernel.is_linear:
@@ -54,10 +63,10 @@ class Expansion:
         if is_sparse(X) != is_sparse(self.vectors):
             if X.shape[0] > step:  # a sparse table may be too large to make dense at once
                 chunks = range(0, X.shape[0], step)
-                return np.concatenate([self._sum(X[i : i + step], workers) for i in chunks])
+                return np.concatenate([self._sum(X[i : i + step], resources) for i in chunks])
             X = stored_like(X, self.vectors)
         points = Points.of(X, self.centre)
-        sums = gram.weighted_sum(self.kernel, points, self.points, self.coef, workers)
+        sums = gram.weighted_sum(self.kernel, points, self.points, self.coef, resources)
         return sums + self.intercept
 
 
@@ -71,17 +80,42 @@ def expansion_of(
 
 @dataclass(frozen=True)
 class Term:
-    """From a numeric matrix to one target, in the user's units."""
+    """One SVR, from encoded columns to the target's own units."""
 
     transform: FeatureTransform
     expansion: Expansion
     target: TargetTransform
+    share: float = 1.0  # in its predictor
 
-    def __call__(
-        self, X: Matrix, n_jobs: int | None = None, device: Device | None = None
-    ) -> Floats:
-        return self.target.restore(self.expansion(self.transform(X), n_jobs, device))
+    def __call__(self, X: Matrix, n_jobs: int | None = None, gpu: "Gpu | None" = None) -> Floats:
+        return self.target.restore(self.expansion(self.transform(X), n_jobs, gpu))
+
+    def gradient(self, X: Floats) -> Floats:
+        Z = self.transform(X)
+        slopes = self.target.slope(self.expansion(Z))[:, None] * self.expansion.gradient(Z)
+        return self.transform.pull_back(X, slopes)
 
     def points(self, X: Matrix) -> Points:
         """Rows in the space of the support vectors, as far out as they really are."""
-        return Points.of(replace(self.transform, cap=None)(X), self.expansion.centre)
+        uncapped = self.transform.with_scaling(replace(self.transform.scaling, cap=None))
+        return Points.of(uncapped(X), self.expansion.centre)
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A weighted mean of terms. The first says which rows are near each other."""
+
+    terms: Sequence[Term]
+
+    @property
+    def main(self) -> Term:
+        return self.terms[0]
+
+    def __call__(self, X: Matrix, n_jobs: int | None = None, gpu: "Gpu | None" = None) -> Floats:
+        if len(self.terms) == 1:  # spares a single row's prediction a tenth of its time
+            return self.terms[0](X, n_jobs, gpu)
+        return np.asarray(sum(term.share * term(X, n_jobs, gpu) for term in self.terms))
+
+    def gradient(self, X: Floats) -> Floats:
+        """For each row, the prediction's derivative by each encoded column."""
+        return np.asarray(sum(term.share * term.gradient(X) for term in self.terms))

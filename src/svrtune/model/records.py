@@ -1,10 +1,16 @@
 """What is known about a fit besides its function, as the summary and the report need it."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from svrtune._utils.errors import listing
 
-TEST_TABLE = "your test table"
+_SCALES = {
+    "given": "as given",
+    "own": "each on its own scale",
+    "log": "skewed ones on a log-like scale",
+    "shared": "on one shared scale",
+}
 
 
 @dataclass(frozen=True)
@@ -41,13 +47,37 @@ class SplitRule:
 
 
 @dataclass(frozen=True)
+class Choices:
+    """What "auto" chose, besides the kernel and its parameters."""
+
+    columns: Literal["given", "own", "log", "shared"] = "own"  # the scale that they are on
+    normalised: bool = False  # whether each row is, as a spectrum
+    derivative: int = 0  # along the row
+    components: bool = False
+    learnt_scales: bool = False
+    log_target: bool = False
+
+    def in_words(self) -> dict[str, str]:
+        """By topic. A topic on which the plain choice stands is absent, except for the columns."""
+        parts = ["normalised rows"] if self.normalised else []
+        parts += (
+            [f"{('first', 'second')[self.derivative - 1]} derivative"] if self.derivative else []
+        )
+        parts += ["as principal components"] if self.components else []
+        words = {"columns": ", ".join(parts) or _SCALES[self.columns]}
+        if self.learnt_scales:
+            words["scales"] = "a learnt scale for each"
+        return words | {"target": "on a log scale"} if self.log_target else words
+
+
+@dataclass(frozen=True)
 class SearchInfo:
     """How the search and the refit went."""
 
     rows: int  # that the final fit was given
     folds: int
     scoring: str
-    choices: dict[str, str]  # what "auto" chose, by topic
+    choices: Choices | None  # None for a named search
     converged: bool
     iterations: int
     forced_landmarks: bool
@@ -93,4 +123,4 @@ class Assessment:
     dominant_rows: list[int] = field(default_factory=list)  # the few that make most of the error
     rmse_without_dominant: float | None = None
     assumptions: list[str] = field(default_factory=list)  # that some baselines rest on
-    coverage: float | None = None  # of the 90% intervals, on the user's test table
+    coverage: float | None = None  # of the 90% intervals, only on the user's test table

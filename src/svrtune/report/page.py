@@ -16,7 +16,7 @@ def write_report(model: Model, path: PathLike) -> None:
     )
     environment.filters["figure"] = summary.figure
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
-    command_line = model.command.startswith("svrtune ")  # advice is for whoever fitted it
+    command_line = model.from_command_line  # advice is for whoever fitted it
     page = template.render(
         model=model, summary=summary, pictures=pictures, notes=notes, command_line=command_line
     )

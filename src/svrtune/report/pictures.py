@@ -2,6 +2,7 @@
 
 import base64
 import io
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -25,7 +26,8 @@ _STYLE = {
     "font.size": 10,
     "svg.hashsalt": "svrtune",
 }
-_EFFECTS, _EFFECT_ROWS = 6, 40
+_DRAWING = threading.Lock()  # matplotlib's style is global
+_EFFECTS, _EFFECT_ROWS = 6, 40  # columns that get a curve, and rows that it is the mean over
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,9 @@ class Picture:
 
 
 def picture(title: str, draw: Callable[[Axes], object], height: float = 3.4) -> Picture:
-    with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
+    # The browser draws the text, with its own fonts. The filter is for this module alone.
+    warnings.filterwarnings("ignore", "Glyph", module=__name__)
+    with _DRAWING, rc_context(_STYLE):  # type: ignore[arg-type]
         figure, buffer = Figure(figsize=(4.6, height)), io.BytesIO()
         draw(figure.subplots())
         with rc_context({"svg.fonttype": "none"}):
@@ -116,7 +119,7 @@ def _effect(model: Model, fitted: TargetModel, place: int, ax: Axes) -> None:
     def means(settings: Floats) -> Floats:
         varied = np.tile(rows, (len(settings), 1))
         varied[:, columns[: settings.shape[1]]] = settings.repeat(len(rows), axis=0)
-        return np.asarray(fitted.regressor(varied).reshape(len(settings), -1).mean(axis=1))
+        return np.asarray(fitted.predictor(varied).reshape(len(settings), -1).mean(axis=1))
 
     category = next((c for c in schema.categories if c.place == place), None)
     calendar = next((c for c in schema.calendars if c.place == place), None)

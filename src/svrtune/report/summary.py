@@ -5,9 +5,9 @@ import math
 from typing import Any
 
 from svrtune._utils.errors import listing
-from svrtune.kernels.table import DISTANCE_KERNELS, sigma_of
+from svrtune.kernels.table import sigma_of
 from svrtune.model.fitted import Model, TargetModel
-from svrtune.model.records import TEST_TABLE, Assessment
+from svrtune.model.records import Assessment
 from svrtune.table.notes import column_notes, line_count, naming, without
 
 TEST_FIGURES = ("test_rmse", "test_rmse_se", "test_mae", "test_r2", "baselines", "verdict")
@@ -38,7 +38,11 @@ def test_figures(fitted: TargetModel) -> dict[str, Any]:
     return figures if test.coverage is None else figures | {"test_coverage": test.coverage}
 
 
-def _facts(model: Model, fitted: TargetModel, command_line: bool) -> dict[str, Any]:
+def _choices(fitted: TargetModel) -> dict[str, str]:
+    return {} if fitted.search.choices is None else fitted.search.choices.in_words()
+
+
+def _of_target(model: Model, fitted: TargetModel, command_line: bool) -> dict[str, Any]:
     return {
         "rows": fitted.search.rows,
         "target": fitted.name,
@@ -46,9 +50,9 @@ def _facts(model: Model, fitted: TargetModel, command_line: bool) -> dict[str, A
         "rows_without_target": fitted.data.rows_without_target,
         "rows_set_aside": fitted.data.set_aside,
         "giveaways": fitted.data.giveaways,
-        "kernel": fitted.regressor.expansion.kernel.name,
+        "kernel": fitted.predictor.main.expansion.kernel.name,
         "best_params": fitted.params,
-        "choices": fitted.search.choices,
+        "choices": _choices(fitted),
         "tuning_score": fitted.score,
         "scoring": fitted.search.scoring,
         "candidates": len(fitted.results["params"]),
@@ -65,7 +69,10 @@ def _facts(model: Model, fitted: TargetModel, command_line: bool) -> dict[str, A
 
 def as_json(model: Model, command_line: bool = False) -> dict[str, Any]:
     """With several targets, each per-target value is a list, and `rows` is the largest."""
-    schema, each = model.schema, [_facts(model, fitted, command_line) for fitted in model.targets]
+    schema, each = (
+        model.schema,
+        [_of_target(model, fitted, command_line) for fitted in model.targets],
+    )
     facts = (
         each[0]
         if len(each) == 1
@@ -75,14 +82,14 @@ def as_json(model: Model, command_line: bool = False) -> dict[str, Any]:
         **facts,
         "rows": max(one["rows"] for one in each),
         "features": [schema.names[place] for place in schema.used],
-        "left_out": {str(schema.names[place]): reason for place, reason in schema.left_out},
+        "left_out": {str(schema.names[place]): why.value for place, why in schema.left_out},
         "lines": schema.lines and dataclasses.asdict(schema.lines),
         "notes": column_notes(schema, [fitted.name for fitted in model.targets], command_line),
     }
 
 
 def parameters(fitted: TargetModel) -> str:
-    params, target = fitted.params, fitted.regressor.target
+    params, target = fitted.params, fitted.predictor.main.target
     half = params["epsilon"] * target.spread
     if target.lift is not None:  # the tube is wider where the target is larger
         half = math.sinh(min(half, 50)) * math.exp(target.centre)
@@ -90,7 +97,7 @@ def parameters(fitted: TargetModel) -> str:
     text = f"C = {params['C']:.3g}, epsilon = {params['epsilon']:.3g} (±{figure(half)} {where})"
     if "gamma" in params:
         text += f", gamma = {params['gamma']:.3g}"
-    if fitted.regressor.expansion.kernel.name in DISTANCE_KERNELS:
+    if fitted.predictor.main.expansion.kernel.family.of_distance:
         text += f" (sigma = {sigma_of(params['gamma']):.3g})"
     return text
 
@@ -178,7 +185,7 @@ def dominance(test: Assessment) -> str:
     """The second figure, where a few rows make most of the error."""
     if test.rmse_without_dominant is None:
         return ""
-    where = " of the test table" if test.method.startswith(TEST_TABLE) else ""
+    where = " of the test table" if test.coverage is not None else ""
     return (
         f"Most of the squared error comes from {_rows(test.dominant_rows)}{where}. Without "
         f"{'it' if len(test.dominant_rows) == 1 else 'them'}, the RMSE is "
@@ -218,14 +225,14 @@ def tuning_score(fitted: TargetModel) -> str:
 
 
 def _limits(fitted: TargetModel) -> str:
-    target = fitted.regressor.target
+    target = fitted.predictor.main.target
     limits = ["below 0"] if target.floor == 0 else []
     limits += [f"above {figure(target.ceiling)}"] if target.ceiling < math.inf else []
     return f"; no prediction is {' or '.join(limits)}" if limits else ""
 
 
 def model_lines(fitted: TargetModel) -> list[tuple[str, str]]:
-    choices, kernel = fitted.search.choices, fitted.regressor.expansion.kernel.name
+    choices, kernel = _choices(fitted), fitted.predictor.main.expansion.kernel.name
     lines = [("Model", f"{kernel} kernel, {count(len(fitted.support), 'support vector')}")]
     if choices:
         columns = "; ".join(choices[topic] for topic in ("columns", "scales") if topic in choices)

@@ -13,16 +13,24 @@ import numpy as np
 from svrtune._utils import lapack
 from svrtune._utils.arrays import Floats, Ints, Matrix, dense
 from svrtune._utils.jit import jit, jit_reduce
-from svrtune.kernels.table import NAMES, evaluate, squared_distance
+from svrtune.kernels.table import Kernel, evaluate, squared_distance
 
 _STEP = 1e-5  # relative, for the kernel's slope by finite difference
 _NOISE_RANGE = (-13.0, 4.0)  # log of the noise's variance over the signal's
-_WIDEST = -2.3  # log of the least typical distance, in kernel widths
+_DISTANCES = (-2.3, 5.0)  # log of the typical distance, in kernel widths
+_START = (-1.2, 0.3)  # logs of the noise's deviation over the signal's, and of that distance
+_WIDTH_STEPS = 10  # of L-BFGS, which are enough for two parameters
+_SCALES, _WIDTH_MOVE = (
+    (-8.0, 6.0),
+    4,
+)  # limits on a column's log scale, and on the common one's move
 _SHARE, _SHARE_UNIT = 0.6, 0.4  # the prior mean and deviation of a column's share of logarithm
 
 
 @jit
-def _kernel(products: Floats, kind: int, gamma: float, K: Floats, slope: Floats) -> None:
+def _kernel(
+    products: Floats, kind: int, gamma: float, degree: int, K: Floats, slope: Floats
+) -> None:
     """The upper triangles of K, and of its derivative by the log of the squared distance."""
     norms = np.empty(len(K))
     for i in range(len(K)):
@@ -31,8 +39,8 @@ def _kernel(products: Floats, kind: int, gamma: float, K: Floats, slope: Floats)
         dots, row, other = products[i, i:], K[i, i:], slope[i, i:]
         for j in range(len(row)):
             row[j] = other[j] = dots[j]
-        evaluate(row, norms[i], norms[i:], kind, gamma, 0.0, 0)
-        evaluate(other, norms[i], norms[i:], kind, gamma * (1 + _STEP), 0.0, 0)
+        evaluate(row, norms[i], norms[i:], kind, gamma, 0.0, degree)
+        evaluate(other, norms[i], norms[i:], kind, gamma * (1 + _STEP), 0.0, degree)
         for j in range(len(row)):
             other[j] = (other[j] - row[j]) * (1 / _STEP)
 
@@ -44,13 +52,8 @@ def _pulls(inverse: Floats, alpha: Floats, products: Floats, slope: Floats) -> f
     for i in range(len(alpha)):
         norms[i] = products[i, i]
     for i in range(len(alpha)):
-        row, weights, a, dots, b2 = (
-            slope[i, i:],
-            inverse[i, i:],
-            alpha[i:],
-            products[i, i:],
-            norms[i:],
-        )
+        row, weights, dots = slope[i, i:], inverse[i, i:], products[i, i:]
+        a, b2 = alpha[i:], norms[i:]
         for j in range(len(row)):
             pull = row[j] * (weights[j] - alpha[i] * a[j])
             total += pull
@@ -70,7 +73,8 @@ class _Evidence:
 def _evidence(products: Floats, y: Floats, kernel: str, gamma: float, noise: Floats) -> _Evidence:
     m = len(y)
     K, slope = np.empty((m, m)), np.zeros((m, m))
-    _kernel(products, NAMES.index(kernel), gamma, K, slope)
+    kind, _, _, degree = Kernel(kernel).formula
+    _kernel(products, kind, gamma, degree, K, slope)
     alpha, factor = lapack.cholesky_solve(K, noise, y)
     variance = max(float(y @ alpha) / m, 1e-12)
     loss = 0.5 * m * math.log(variance) + float(np.log(factor.diagonal()).sum())
@@ -81,7 +85,7 @@ def _evidence(products: Floats, y: Floats, kernel: str, gamma: float, noise: Flo
 
 
 @dataclass(frozen=True)
-class Proposal:
+class Hyperparameters:
     gamma: float
     ratio: float  # the noise's variance over the signal's
     noise: float  # its deviation
@@ -129,7 +133,9 @@ class GaussianProcess:
             for P, rows in zip(products, self.blocks, strict=True)
         ]
 
-    def one_width(self, Z: Matrix, typical: float, near: Proposal | None = None) -> Proposal:
+    def one_width(
+        self, Z: Matrix, typical: float, near: Hyperparameters | None = None
+    ) -> Hyperparameters:
         """The best gamma and noise for the columns as they are. `typical` is a squared distance."""
         products = [np.ascontiguousarray(dense(Z[rows] @ Z[rows].T)) for rows in self.blocks]
         variances = [1.0]
@@ -140,16 +146,18 @@ class GaussianProcess:
             gradient = [sum(e.by_noise for e in parts), sum(e.by_gamma for e in parts)]
             return sum(e.loss for e in parts), 2 * np.array(gradient)
 
-        start = [-1.2, 0.3]
+        start = list(_START)
         if near is not None:
             start = [0.5 * math.log(near.ratio), 0.5 * math.log(2 * near.gamma * typical)]
-        bounds = [(_NOISE_RANGE[0] / 2, _NOISE_RANGE[1] / 2), (_WIDEST, 5.0)]
-        theta = self._minimise(objective, np.array(start), bounds, 10)
+        bounds = [(_NOISE_RANGE[0] / 2, _NOISE_RANGE[1] / 2), _DISTANCES]
+        theta = self._minimise(objective, np.array(start), bounds, _WIDTH_STEPS)
         ratio = math.exp(2 * theta[0])
         noise = float(f"{math.sqrt(ratio * variances[-1]):.3g}")
-        return Proposal(math.exp(2 * theta[1]) / (2 * typical), ratio, noise)
+        return Hyperparameters(math.exp(2 * theta[1]) / (2 * typical), ratio, noise)
 
-    def many_widths(self, Z: Floats, logs: Floats | None, near: Proposal, steps: int) -> Proposal:
+    def many_widths(
+        self, Z: Floats, logs: Floats | None, near: Hyperparameters, steps: int
+    ) -> Hyperparameters:
         """A scale for each column of Z and, given `logs`, how far to move it toward those.
 
         A normal prior on the log scales shrinks them toward equal, most where rows are few.
@@ -185,10 +193,13 @@ class GaussianProcess:
         own = np.zeros(d) if near.scales is None else np.log(near.scales)
         shares = np.full(len(bent), _SHARE) if near.shares is None else near.shares[bent]
         start = np.concatenate([[0.5 * math.log(near.ratio), width], own, shares / _SHARE_UNIT])
-        bounds = [(_NOISE_RANGE[0] / 2, _NOISE_RANGE[1] / 2), (width - 4, width + 4)]
-        bounds += [(-8.0, 6.0)] * d + [(0.0, 1 / _SHARE_UNIT)] * len(bent)
+        bounds = [
+            (_NOISE_RANGE[0] / 2, _NOISE_RANGE[1] / 2),
+            (width - _WIDTH_MOVE, width + _WIDTH_MOVE),
+        ]
+        bounds += [_SCALES] * d + [(0.0, 1 / _SHARE_UNIT)] * len(bent)
         theta = self._minimise(objective, start, bounds, steps)
         shares = np.zeros(d)
         shares[bent] = theta[2 + d :] * _SHARE_UNIT
         gamma, ratio = 0.5 * math.exp(2 * theta[1]), math.exp(2 * theta[0])
-        return Proposal(gamma, ratio, near.noise, np.exp(theta[2 : 2 + d]), shares)
+        return Hyperparameters(gamma, ratio, near.noise, np.exp(theta[2 : 2 + d]), shares)

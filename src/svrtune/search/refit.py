@@ -7,20 +7,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svrtune._utils.arrays import Ints
-from svrtune._utils.resources import OutOfTime
+from svrtune._utils.resources import Resources
+from svrtune._utils.threads import OutOfTime
 from svrtune.backends.chain import Outcome
-from svrtune.cv.candidates import Trial, view_of
-from svrtune.cv.engine import LOOSE, Engine
+from svrtune.cv.candidates import PreparedData
 from svrtune.cv.rows import UniqueRows
 from svrtune.model.predictor import Term
-from svrtune.search.local_grid import held_out_error
-from svrtune.solver.solve import Limits, Problem, Solution, solve_for_model
+from svrtune.search.engine import LOOSE, Engine
+from svrtune.search.trials import Trial
+from svrtune.solver.solve import Problem, Solution, solve_for_model
 from svrtune.solver.warm import rescale
 
 
 @dataclass(frozen=True)
 class Refit:
-    regressor: Term
+    term: Term
     support: Ints  # rows of the user's table
     rows: int  # how many of those it was given
     converged: bool
@@ -28,39 +29,42 @@ class Refit:
 
 
 def refit(
-    unique: UniqueRows, engine: Engine, best: Trial, most: int | None, tol: float, limits: Limits
+    best: Trial,
+    searched: UniqueRows,
+    engine: Engine,
+    unique: UniqueRows,
+    most: int | None,
+    resources: Resources,
 ) -> Refit:
-    """If time runs out, the model is a rough fit, or that of a fold."""
-    winner, view = best.candidate, best.candidate.view
+    """From the `searched` rows to these. If time runs out, the model is a rough fit or a fold's."""
+    winner, data, settings = best.candidate, best.candidate.data, engine.settings
     outcome, train = best.outcomes[len(engine.folds) - 1], engine.folds[-1].train
-    if engine.unique is not unique:
-        view = view_of(unique, [], view.transform, view.target, winner.kernel, most)
-    C = unique.penalty(winner.C)
-    bound, start = C * unique.weight, None
+    if unique is not searched:
+        data = PreparedData.of(unique, data.transform, data.target, winner.kernel, most)
+    bound, start = winner.bound * unique.weight, None
     if outcome.beta is None:  # nothing to fall back on
-        limits = replace(limits, workers=limits.workers.until(math.inf))
+        resources = resources.until(math.inf)
     else:
-        places = unique.place[engine.unique.first]
-        beta, old = np.zeros((2, len(unique)))
-        beta[places], old[places] = outcome.beta, C * train
-        rescale(beta, old, bound, 1.0)
-        start = beta
-    problem = Problem(winner.kernel, view.data.points, view.data.y, bound, winner.epsilon)
-    tols = [tol * view.data.spread]
-    if limits.workers.deadline < math.inf:  # a rough fit first, in case the exact one runs late
-        tols.insert(0, max(tols[0], LOOSE * held_out_error(engine, best)))
+        places, (start, old) = unique.place[searched.first], np.zeros((2, len(unique)))
+        start[places], old[places] = outcome.beta, winner.bound * train
+        rescale(start, old, bound, 1.0)
+    problem = Problem(winner.kernel, data.points, data.y, bound, winner.epsilon, settings.max_iter)
+    tols = [settings.tol * data.spread]
+    if resources.deadline < math.inf:  # a rough fit first, in case the exact one runs late
+        tols.insert(0, max(tols[0], LOOSE * engine.error_size(best)))
     found: Solution | Outcome = outcome
     with contextlib.suppress(OutOfTime):
         for each in tols:
-            found = solve_for_model(problem, view.data.landmarks, each, limits, start)
+            found = solve_for_model(problem, data.landmarks, each, resources, start)
             found, start = replace(found, converged=found.gap <= tols[-1]), found.beta.copy()
     if isinstance(found, Solution):
         coef, train = found.coef, unique.weight
     else:
         assert outcome.beta is not None
-        view, unique = winner.view, engine.unique
-        coef = view.coefficients(winner.kernel, outcome.beta, limits.memory)
-    regressor, support = view.regressor(winner.kernel, coef, found.intercept)
+        data, unique = winner.data, searched
+        coef = data.coefficients(winner.kernel, outcome.beta, resources.memory)
     given = (train > 0) | (unique.weight == 0)
     rows = int(np.count_nonzero(given[unique.place[unique.place >= 0]]))
-    return Refit(regressor, unique.first[support], rows, found.converged, found.iterations)
+    return Refit(
+        *data.term(winner.kernel, coef, found.intercept), rows, found.converged, found.iterations
+    )

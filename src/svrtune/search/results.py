@@ -4,16 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from svrtune.cv.candidates import Trial
-from svrtune.cv.engine import Engine
+from svrtune.cv.rows import UniqueRows
 from svrtune.cv.scoring import PooledError, Score
+from svrtune.search.engine import Engine
+from svrtune.search.trials import Trial
 
 
-def _reported(engine: Engine, trials: list[Trial], best: Trial) -> tuple[list[Score], list[float]]:
+def _reported(
+    engine: Engine, unique: UniqueRows, trials: list[Trial], best: Trial
+) -> tuple[list[Score], list[float]]:
     """Each trial's score and value with every held-out row in it, also those set aside."""
-    if engine.unique.weight.all() or not engine.scorer.per_row:
+    if unique.weight.all() or not engine.scorer.per_row:
         return [trial.score for trial in trials], [trial.value for trial in trials]
-    errors = PooledError(engine.unique, engine.folds, every_row=True)
+    errors = PooledError(unique, engine.folds, every_row=True)
     scores = [errors.of(engine.predictions(t, max(t.scores)), max(t.scores)) for t in trials]
     # A trial that was dropped early is estimated by how far it is behind the best.
     offset = scores[trials.index(best)].value - best.value
@@ -22,9 +25,10 @@ def _reported(engine: Engine, trials: list[Trial], best: Trial) -> tuple[list[Sc
 
 
 def results_table(
-    engine: Engine, trials: list[Trial], best: Trial, with_kernel: bool
+    engine: Engine, unique: UniqueRows, trials: list[Trial], best: Trial
 ) -> dict[str, Any]:
-    folds, (scores, values) = len(engine.folds), _reported(engine, trials, best)
+    folds, (scores, values) = len(engine.folds), _reported(engine, unique, trials, best)
+    with_kernel = engine.settings.search == engine.settings.kernel == "auto"
     params: list[dict[str, Any]] = [
         {**t.candidate.params, **({"kernel": t.candidate.kernel.name} if with_kernel else {})}
         for t in trials

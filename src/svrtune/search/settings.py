@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-# None: take a range from the data. One value: hold it fixed. More: the grid, or the range.
-Given = tuple[float, ...] | None
+from svrtune.search.space import Axis
 
 
 @dataclass(frozen=True)
@@ -12,7 +11,7 @@ class Settings:
     search: str
     select: str
     kernel: str
-    given: dict[str, Given]  # for "C", "epsilon" and "gamma"
+    axes: dict[str, Axis]  # without their ranges yet, for "C", "epsilon" and "gamma"
     degree: int
     coef0: float
     grid_size: int

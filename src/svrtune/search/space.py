@@ -1,24 +1,38 @@
 """Ranges and a starting point for C, ε and gamma, taken from the data in any units."""
 
+import itertools
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from svrtune.cv.candidates import Candidate, PreparedData
-from svrtune.cv.rows import UniqueRows
-from svrtune.kernels.table import DISTANCE_KERNELS, Kernel
-from svrtune.search.settings import Given
+from svrtune.kernels.table import Kernel
+
+# The least, the greatest and the first value to try, in units that `space_for` takes from the data.
+_C, _GAMMA_OF_PRODUCTS = (0.1, 1000, 3), (0.01, 3, 0.5)
+_LEAST_EPSILON = 0.003  # of the target's deviation
+_WIDEST, _NARROWEST = 0.01, (8, 1e5)  # gamma, times the typical squared distance
+_REACH = {"C": (30, 300), "gamma": (30, 10), "epsilon": (10, 2)}  # below and above those ranges
 
 
 @dataclass(frozen=True)
 class Axis:
     """One parameter's range, on a log scale, with the rule of thumb's value inside it."""
 
-    low: float
-    high: float
-    start: float
-    listed: tuple[float, ...] | None = None  # the user's own values
+    listed: tuple[float, ...] | None = None  # the user's own: a fixed value, a grid or a range
+    low: float = math.nan
+    high: float = math.nan
+    start: float = math.nan
+
+    def over(self, low: float, high: float, start: float) -> "Axis":
+        """With this range, unless the user's values give one."""
+        if self.listed is not None:
+            high = max(self.listed)
+            # A log scale cannot reach ε = 0.
+            low = high if self.fixed else min(self.listed) or min(low, high / 100)
+        return Axis(self.listed, low, high, min(max(start, low), high))
 
     @property
     def fixed(self) -> bool:
@@ -50,33 +64,35 @@ class Space:
     start: Candidate
     axes: dict[str, Axis]
 
+    def widened(self) -> dict[str, Axis]:
+        """The ranges that a local search may reach. The user's own are not widened."""
+        return {
+            name: a
+            if a.listed
+            else replace(a, low=a.low / _REACH[name][0], high=a.high * _REACH[name][1])
+            for name, a in self.axes.items()
+        }
 
-def _axis(low: float, high: float, start: float, given: Given) -> Axis:
-    if given is None:
-        return Axis(low, high, min(max(start, low), high))
-    if len(given) == 1:
-        return Axis(given[0], given[0], given[0], given)
-    high = max(given)
-    low = min(given) or min(low, high / 100)  # a log scale cannot reach ε = 0
-    return Axis(low, high, min(max(start, low), high), given)
 
-
-def space_for(
-    view: PreparedData, kernel: Kernel, unique: UniqueRows, given: dict[str, Given]
-) -> Space:
+def space_for(data: PreparedData, kernel: Kernel, given: dict[str, Axis]) -> Space:
     """The rule of thumb is Cherkassky and Ma's (2004), with the width from the median distance."""
-    data, n = view.data, len(unique)
-    shape = view.shape
-    C = data.spread / unique.unit / (shape.norm if kernel.is_linear else 1)
+    shape, n = data.geometry, len(data.y)
+    C = data.spread / data.unit / (shape.norm if kernel.is_linear else 1)
     epsilon = 3 * shape.noise * math.sqrt(math.log(max(n, 2)) / n)
     axes = {
-        "C": _axis(0.1 * C, 1000 * C, 3 * C, given["C"]),
-        "epsilon": _axis(0.003 * data.spread, data.spread, epsilon, given["epsilon"]),
+        "C": given["C"].over(*(factor * C for factor in _C)),
+        "epsilon": given["epsilon"].over(_LEAST_EPSILON * data.spread, data.spread, epsilon),
     }
-    if kernel.name in DISTANCE_KERNELS:
-        narrowest = min(max(0.5 / shape.nearest, 8 / shape.typical), 1e5 / shape.typical)
-        axes["gamma"] = _axis(0.01 / shape.typical, narrowest, 1 / shape.typical, given["gamma"])
-    elif kernel.has_width:
-        axes["gamma"] = _axis(0.01 / shape.norm, 3 / shape.norm, 0.5 / shape.norm, given["gamma"])
-    start = Candidate(view, kernel, 1.0, 0.0).moved(**{k: axis.start for k, axis in axes.items()})
+    if kernel.family.of_distance:  # narrow enough, within limits, to tell neighbours apart
+        least, most = (limit / shape.typical for limit in _NARROWEST)
+        narrowest = min(max(0.5 / shape.nearest, least), most)
+        axes["gamma"] = given["gamma"].over(_WIDEST / shape.typical, narrowest, 1 / shape.typical)
+    elif kernel.family.has_gamma:
+        axes["gamma"] = given["gamma"].over(*(each / shape.norm for each in _GAMMA_OF_PRODUCTS))
+    start = Candidate(data, kernel, 1.0, 0.0).moved(**{k: axis.start for k, axis in axes.items()})
     return Space(start, axes)
+
+
+def product(base: Candidate, values: Mapping[str, Sequence[float]]) -> list[Candidate]:
+    combinations = itertools.product(*values.values())
+    return [base.moved(**dict(zip(values, point, strict=True))) for point in combinations]

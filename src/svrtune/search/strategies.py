@@ -1,65 +1,63 @@
-"""The named searches. Each proposes candidates to `evaluate` and reads their scores."""
+"""The named searches. Each is one stage."""
 
-import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from svrtune.cv.candidates import Candidate, Trial, best_of
-from svrtune.search.settings import Settings
-from svrtune.search.space import Space
+from svrtune.search.interface import Proposal, Search, Stage
+from svrtune.search.space import product
+from svrtune.search.trials import best_of
 
-# Takes the candidates of one level of the search, and that level's number.
-Evaluate = Callable[[Iterable[Candidate], int], list[Trial]]
-
-
-def product(base: Candidate, values: Mapping[str, Sequence[float]]) -> list[Candidate]:
-    combinations = itertools.product(*values.values())
-    return [base.moved(**dict(zip(values, point, strict=True))) for point in combinations]
+_REFINEMENT = 5  # a nested grid's step, over the next one's
 
 
-def grid(space: Space, evaluate: Evaluate, settings: Settings) -> None:
-    size = settings.grid_size
-    evaluate(product(space.start, {k: a.listed or a.grid(size) for k, a in space.axes.items()}), 0)
+def _best(leader: Proposal, search: Search, values: Mapping[str, Sequence[float]]) -> Proposal:
+    """Score a grid around the leader. The best of all candidates so far leads."""
+    search.evaluate(product(leader.space.start, values))
+    return leader.at(best_of(search.trials()).candidate)
 
 
-def nested(space: Space, evaluate: Evaluate, settings: Settings) -> None:
+def grid(leader: Proposal, search: Search) -> Proposal:
+    size, axes = search.settings.grid_size, leader.space.axes
+    return _best(leader, search, {k: axis.listed or axis.grid(size) for k, axis in axes.items()})
+
+
+def nested(leader: Proposal, search: Search) -> Proposal:
     """Popov and Sautin's search: each grid has a fifth of the last one's step, around its best."""
-    size, axes = settings.grid_size, space.axes
-    trials = evaluate(product(space.start, {k: axis.grid(size) for k, axis in axes.items()}), 0)
-    for level in range(1, settings.levels):
-        best = best_of(trials).candidate
-        values = {
-            k: axis.around(best.params[k], axis.extent / (size - 1) / 5**level, size)
-            for k, axis in axes.items()
-        }
-        trials += evaluate(product(best, values), level)
+    size, axes = search.settings.grid_size, leader.space.axes
+    leader = _best(leader, search, {k: axis.grid(size) for k, axis in axes.items()})
+    for level in range(1, search.settings.levels):
+        search.next_level()
+        steps = {k: axis.extent / (size - 1) / _REFINEMENT**level for k, axis in axes.items()}
+        at = leader.space.start.params
+        leader = _best(leader, search, {k: axes[k].around(at[k], steps[k], size) for k in axes})
+    return leader
 
 
-def heuristic(space: Space, evaluate: Evaluate, settings: Settings) -> None:
-    evaluate([space.start], 0)
+def heuristic(leader: Proposal, search: Search) -> Proposal:
+    return _best(leader, search, {})
 
 
-def sequential(space: Space, evaluate: Evaluate, settings: Settings) -> None:
+def sequential(leader: Proposal, search: Search) -> Proposal:
     """One parameter at a time, on four times `grid_size` points, the others held at their best."""
-    best = space.start
-    names = [k for k in ("gamma", "C", "epsilon") if k in space.axes and not space.axes[k].fixed]
-    trials = [] if names else evaluate([best], 0)
-    for level, name in enumerate(names):
-        trials += evaluate(
-            product(best, {name: space.axes[name].grid(4 * settings.grid_size)}), level
-        )
-        best = best_of(trials).candidate
+    axes, size = leader.space.axes, 4 * search.settings.grid_size
+    names = [k for k in ("gamma", "C", "epsilon") if k in axes and not axes[k].fixed]
+    for name in names or ["C"]:
+        leader = _best(leader, search, {name: axes[name].grid(size)})
+        search.next_level()
+    return leader
 
 
-def around_heuristic(space: Space, evaluate: Evaluate, settings: Settings) -> None:
+def around_heuristic(leader: Proposal, search: Search) -> Proposal:
     """One grid centred on the rule of thumb, with half the step of the outer nested grid."""
-    size, values = settings.grid_size, {}
-    for name, axis in space.axes.items():
+    size, values = search.settings.grid_size, {}
+    for name, axis in leader.space.axes.items():
         step = axis.extent / (size - 1) / 2
         # Only a range that the user gave may push the grid off its centre.
         bounds = axis if axis.listed else replace(axis, low=axis.low / 1e9, high=axis.high * 1e9)
         values[name] = bounds.around(axis.start, step, size)
-    evaluate(product(space.start, values), 0)
+    return _best(leader, search, values)
 
 
-STRATEGIES = {f.__name__: f for f in (nested, grid, heuristic, sequential, around_heuristic)}
+STRATEGIES: dict[str, Stage] = {
+    f.__name__: f for f in (nested, grid, heuristic, sequential, around_heuristic)
+}

@@ -1,128 +1,88 @@
-"""Comparing ways to present a table, each by one cross-validated SVR.
+"""Comparing variants, each by one cross-validated SVR.
 
-An option enters at the C, ε and width that a small Gaussian process proposes for it, and replaces
+A variant is tried at the C, ε and width that a small Gaussian process proposes for it, and replaces
 a plainer one only if it wins clearly.
 """
 
-import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
 from svrtune._utils.arrays import Ints
-from svrtune.cv.candidates import Candidate, PreparedData, Trial, best_of
-from svrtune.cv.engine import LOOSE, Engine
-from svrtune.cv.scoring import PooledError, Score
-from svrtune.kernels.table import DISTANCE_KERNELS, Kernel
-from svrtune.search.gaussian_process import GaussianProcess, Proposal
-from svrtune.search.local_grid import widened
-from svrtune.search.settings import Settings
-from svrtune.search.space import Space, space_for
-from svrtune.transforms.steps import FeatureTransform
-from svrtune.transforms.target import TargetTransform
+from svrtune.cv.candidates import Candidate
+from svrtune.cv.scoring import Score
+from svrtune.search.engine import LOOSE
+from svrtune.search.gaussian_process import GaussianProcess
+from svrtune.search.interface import Proposal, Search, Variant
+from svrtune.search.trials import best_of
 
 LEAST_ROWS = 20  # with fewer, nothing can win clearly
 _BLOCK = 250  # the most rows in one process: two small ones teach as much as a large one, sooner
-_HALF = 400  # the most rows that one proposal of scales is learnt from
 _CLEARLY = 0.7  # standard errors
-
-
-@dataclass(frozen=True)
-class Option:
-    transform: FeatureTransform
-    target: TargetTransform
-    kernel: str
-    words: dict[str, str] = field(default_factory=dict)  # by topic, for the summary
-    near: Proposal | None = None  # where to start looking
-    optimism: float = 1.0  # errors on rows that its scales never saw, over those on rows they did
-
-    def but(self, topic: str, words: str) -> "Option":
-        return replace(self, words={**self.words, topic: words})
-
-
-@dataclass(frozen=True)
-class Entry:
-    """An option with its first trial, and that trial's squared errors."""
-
-    option: Option
-    space: Space
-    trial: Trial
-    score: Score
+_MOST_WORSE = 1.1  # times the holder's mean squared error, which Huber's loss could hide
+_EPSILON, _BOUND = 0.4, 0.6  # of the process's noise, and of the coefficient of its typical row
+_WEIGHTS = 1e-6, 10  # the process divides the noise by a row's weight, so that must be moderate
 
 
 def beats(challenger: Score, holder: Score, margin: float = _CLEARLY) -> bool:
     """On Huber's loss, since squared errors would let one or two rows make every choice."""
-    if not challenger.value > 1.1 * holder.value:  # but it may not be far worse on those rows
+    if not challenger.value > _MOST_WORSE * holder.value:
         return False
-    a, b = challenger.tamed(holder), holder.tamed(holder)
+    a, b = challenger.huber(holder), holder.huber(holder)
     return a.value - b.value > margin * a.standard_error(b)
 
 
-def winner(entries: Sequence[Entry]) -> Entry:
+def winner(proposals: Sequence[Proposal], search: Search) -> Proposal:
     """The best of those that clearly beat the first, or else the first."""
-    clear = [e for e in entries[1:] if e.trial.converged and beats(e.score, entries[0].score)]
-    return functools.reduce(
-        lambda a, b: b if beats(b.score, a.score, 0) else a, clear or entries[:1]
+    best, holder = None, search.errors(proposals[0])
+    for proposal in proposals[1:]:
+        errors = search.errors(proposal)
+        clear = search.trial(proposal).converged and beats(errors, holder)
+        if clear and (best is None or beats(errors, search.errors(best), 0)):
+            best = proposal
+    return best or proposals[0]
+
+
+def process_for(start: Candidate, rows: Ints, search: Search) -> GaussianProcess:
+    weight = np.clip(search.unique.weight / search.unique.weight.mean(), *_WEIGHTS)
+    y, blocks = (
+        start.data.y / start.data.spread,
+        np.array_split(rows, math.ceil(len(rows) / _BLOCK)),
     )
+    return GaussianProcess(y, weight, blocks, start.kernel.name, search.resources.check)
 
 
-class Contest:
-    def __init__(self, engine: Engine, units: Ints, settings: Settings) -> None:
-        """`units` labels the rows of the sample that must stay together."""
-        self.engine, self.settings = engine, settings
-        self.unique, self.workers = engine.unique, engine.workers
-        self._errors = PooledError(engine.unique, engine.folds)
-        self._views: dict[tuple[int, TargetTransform, bool], PreparedData] = {}
-        random = np.random.default_rng(settings.seed)
-        order = random.permutation(len(self.unique))
-        labels = np.unique(units, return_inverse=True)[1]
-        side = (random.permutation(labels.max() + 1) % 2)[labels]
-        self.halves = [order[side[order] == k][:_HALF] for k in (0, 1)]
-        self.rows = order[: 2 * _HALF]
+def _starts(variant: Variant, search: Search) -> tuple[Proposal, list[Candidate]]:
+    """The candidates at which to try a variant."""
+    proposal = search.propose(variant)
+    axes, start, data = proposal.space.widened(), proposal.space.start, proposal.space.start.data
+    if not start.kernel.family.of_distance:
+        path = {axes["C"].clip(start.C * factor) for factor in (0.1, 1, 10)}
+        if variant.near is not None:  # which knows the noise better than the rule of thumb
+            start = start.moved(
+                epsilon=axes["epsilon"].clip(_EPSILON * variant.near.noise * data.spread)
+            )
+        return proposal, [start.moved(C=C) for C in sorted(path)]
+    if len(search.unique) < LEAST_ROWS:
+        return proposal, [start]
+    process = process_for(start, search.shuffled[0][:_BLOCK], search)
+    found = process.one_width(data.points.X, data.geometry.typical, variant.near)
+    noise = found.noise * data.spread
+    values = {
+        "C": _BOUND * noise / found.ratio / data.unit,
+        "epsilon": _EPSILON * noise,
+        "gamma": found.gamma,
+    }
+    start = start.moved(**{name: axes[name].clip(value) for name, value in values.items()})
+    return Proposal(replace(variant, near=found), proposal.space), [start]
 
-    def _view(self, option: Option) -> PreparedData:
-        kernel = Kernel(option.kernel)
-        key = id(option.transform), option.target, kernel.ignores_offset
-        if key not in self._views:
-            self._views[key] = self.engine.view(option.transform, option.target, kernel)
-        return self._views[key]
 
-    def process(self, view: PreparedData, kernel: str, rows: Ints) -> GaussianProcess:
-        y = view.data.y / view.data.spread
-        weight = np.clip(self.unique.weight / self.unique.weight.mean(), 1e-6, 10)
-        blocks = np.array_split(rows, math.ceil(len(rows) / _BLOCK))
-        return GaussianProcess(y, weight, blocks, kernel, self.workers.check)
-
-    def _propose(self, option: Option) -> tuple[Option, Space, list[Candidate]]:
-        s, view = self.settings, self._view(option)
-        space = space_for(view, Kernel(option.kernel, 1.0, s.coef0, s.degree), self.unique, s.given)
-        axes, start = widened(space).axes, space.start
-        if option.kernel not in DISTANCE_KERNELS:
-            path = {axes["C"].clip(start.C * factor) for factor in (0.1, 1, 10)}
-            if option.near is not None:  # which knows the noise better than the rule of thumb
-                start = start.moved(
-                    epsilon=axes["epsilon"].clip(0.4 * option.near.noise * view.data.spread)
-                )
-            return option, space, [start.moved(C=C) for C in sorted(path)]
-        if len(self.unique) < LEAST_ROWS:
-            return option, space, [start]
-        process = self.process(view, option.kernel, self.rows[:_BLOCK])
-        found = process.one_width(view.data.points.X, view.shape.typical, option.near)
-        noise = found.noise * view.data.spread
-        # The process gives a typical row the coefficient noise/ratio; C is the SVR's limit on that.
-        C = 0.6 * noise / found.ratio / self.unique.unit
-        values = {"C": C, "epsilon": 0.4 * noise, "gamma": found.gamma}
-        start = start.moved(**{name: axes[name].clip(value) for name, value in values.items()})
-        return replace(option, near=found), space, [start]
-
-    def enter(self, options: Sequence[Option]) -> list[Entry]:
-        proposals = self.workers.map(self._propose, options)
-        self.engine.evaluate([c for _, _, starts in proposals for c in starts], LOOSE)
-        entries = []
-        for option, space, starts in proposals:
-            trial = best_of(self.engine.evaluate(starts, LOOSE))
-            score = self._errors.of(self.engine.predictions(trial, len(self.engine.folds)))
-            entries.append(Entry(option, replace(space, start=trial.candidate), trial, score))
-        return entries
+def try_out(variants: Sequence[Variant], search: Search) -> list[Proposal]:
+    """Each variant at its best start, cross-validated."""
+    found = search.resources.map(lambda variant: _starts(variant, search), variants)
+    search.evaluate([start for _, starts in found for start in starts], LOOSE)
+    proposals = [p.at(best_of(search.evaluate(starts, LOOSE)).candidate) for p, starts in found]
+    search.tried += proposals
+    return proposals

@@ -9,12 +9,13 @@ import numpy as np
 
 from svrtune._utils.arrays import Floats, Ints, rows_combined
 from svrtune._utils.errors import InputError
-from svrtune._utils.resources import Workers
+from svrtune._utils.resources import Resources
 from svrtune.kernels import gram
-from svrtune.kernels.gram import Points
+from svrtune.kernels.points import Points
 from svrtune.kernels.table import Kernel
 
 LINEAR = Kernel("linear")
+_LEAST_BYTES, AMPLE_BYTES = 160, 300  # for each pair of landmarks: in one solve, and in a search
 
 
 def choose_landmarks(points: Points, count: int | None) -> Ints | None:
@@ -37,7 +38,7 @@ class _OnDemand:
     points: Points
     marks: Points
     basis: Floats
-    workers: Workers
+    resources: Resources
     __array_ufunc__ = None  # so that `vector @ self` comes here
 
     @property
@@ -48,12 +49,14 @@ class _OnDemand:
         return gram.values(self.kernel, self.points[rows], self.marks) @ self.basis
 
     def __matmul__(self, u: Floats) -> Floats:
-        return gram.weighted_sum(self.kernel, self.points, self.marks, self.basis @ u, self.workers)
+        return gram.weighted_sum(
+            self.kernel, self.points, self.marks, self.basis @ u, self.resources
+        )
 
     def __rmatmul__(self, v: Floats) -> Floats:
         used = np.flatnonzero(v)
         return (
-            gram.weighted_sum(self.kernel, self.marks, self.points[used], v[used], self.workers)
+            gram.weighted_sum(self.kernel, self.marks, self.points[used], v[used], self.resources)
             @ self.basis
         )
 
@@ -71,27 +74,25 @@ class Lifted:
         return coef
 
 
-def lift(kernel: Kernel, points: Points, landmarks: Ints, memory: int, workers: Workers) -> Lifted:
-    """The features are stored if they fit in half of `memory`."""
-    if 160 * len(landmarks) ** 2 > memory:
+def lift(kernel: Kernel, points: Points, landmarks: Ints, resources: Resources) -> Lifted:
+    """The features are stored if they fit in half of the memory."""
+    if _LEAST_BYTES * len(landmarks) ** 2 > resources.memory:
         raise InputError(
-            f"max_support_vectors={len(landmarks)} needs about "
-            f"{(300 * len(landmarks) ** 2 >> 20) + 1} "
-            f"MB; "
-            "lower it, or raise memory_limit"
+            f"max_support_vectors needs about {(AMPLE_BYTES * len(landmarks) ** 2 >> 20) + 1} MB "
+            f"for {len(landmarks)} landmarks; lower it, or raise the memory limit"
         )
     marks = points[landmarks]
     square = gram.values(kernel, marks, marks)
     sizes, vectors = np.linalg.eigh(square)
     kept = sizes > 1e-11 * max(sizes[-1], 1e-290)
     basis = vectors[:, kept] / np.sqrt(sizes[kept]) if kept.any() else np.zeros((len(sizes), 1))
-    X, n = _OnDemand(kernel, points, marks, basis, workers), len(points)
-    if 8 * n * basis.shape[1] > memory // 2:
+    X, n = _OnDemand(kernel, points, marks, basis, resources), len(points)
+    if 8 * n * basis.shape[1] > resources.memory // 2:
         return Lifted(Points(X, np.broadcast_to(square.diagonal().max(), n)), basis, landmarks)
     stored, step = np.empty(X.shape), max(64, 2**17 // len(landmarks))
 
     def fill(first: int) -> None:
         stored[first : first + step] = X[first : first + step]
 
-    workers.map(fill, range(0, n, step))
+    resources.map(fill, range(0, n, step))
     return Lifted(Points.of(stored), basis, landmarks)

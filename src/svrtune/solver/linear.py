@@ -12,8 +12,8 @@ import numpy as np
 
 from svrtune._utils.arrays import Floats, Ints, dense, is_sparse, rows_combined
 from svrtune._utils.lapack import cholesky_solve
-from svrtune._utils.resources import Workers
-from svrtune.kernels.gram import Points
+from svrtune._utils.resources import Resources
+from svrtune.kernels.points import Points
 from svrtune.solver.coordinate import descend_sparse
 from svrtune.solver.newton import newton
 from svrtune.solver.selection import select, survey
@@ -25,8 +25,8 @@ _CHUNK_CELLS = 2**17
 class FeatureSystem:
     """K = XXᵀ, for X that may compute its rows on demand."""
 
-    def __init__(self, points: Points, workers: Workers) -> None:
-        self.X, self.workers, self.size = points.X, workers, float(points.norms.max()) or 1.0
+    def __init__(self, points: Points, resources: Resources) -> None:
+        self.X, self.resources, self.size = points.X, resources, float(points.norms.max()) or 1.0
 
     def _chunks(self, count: int) -> list[slice]:
         step = max(self.X.shape[1] // 2, _CHUNK_CELLS // self.X.shape[1])
@@ -52,7 +52,7 @@ class FeatureSystem:
                 np.zeros((len(right), self.X.shape[1])),
             )
             for chunk in some:
-                self.workers.check()
+                self.resources.check()
                 F = self.X[free[chunk]]
                 square += dense(F.T @ F)
                 cross += right[:, chunk] @ F
@@ -60,7 +60,7 @@ class FeatureSystem:
 
         # Always the same eight sums, so that rounding does not depend on the number of threads.
         squares, crosses = zip(
-            *self.workers.map(moments, [chunks[k::8] for k in range(min(8, len(chunks)))]),
+            *self.resources.map(moments, [chunks[k::8] for k in range(min(8, len(chunks)))]),
             strict=True,
         )
         inner = cholesky_solve(reduce(iadd, squares), ridge, reduce(iadd, crosses))[0]
@@ -89,13 +89,13 @@ def improve_linear(
     bound: Floats,
     epsilon: float,
     tol: float,
-    workers: Workers,
+    resources: Resources,
     proceed: Callable[[], bool],
 ) -> bool:
     """Improve β in place, and spoil r. Returns False if this method cannot get further."""
     X = points.X
     if not is_sparse(X) or X.shape[1] <= _NEWTON_COLUMNS:
-        return newton(FeatureSystem(points, workers), r, beta, bound, epsilon, 0.5 * tol, proceed)
+        return newton(FeatureSystem(points, resources), r, beta, bound, epsilon, 0.5 * tol, proceed)
     gain, cost, free = survey(r, beta, bound, epsilon)
     rows = (
         select(r, beta, bound, epsilon, max(2048, free // 4, len(r) // 16), len(r) + 64)

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svrtune._utils.arrays import Floats, Ints, Singles, is_sparse, rows_combined
-from svrtune._utils.resources import Workers
+from svrtune._utils.resources import Resources
 from svrtune.kernels import gram
-from svrtune.kernels.gram import Block, Points
+from svrtune.kernels.gram import Block
+from svrtune.kernels.points import Points
 from svrtune.kernels.table import Kernel
 from svrtune.solver.landmarks import LINEAR, lift
 from svrtune.solver.linear import improve_linear
@@ -34,15 +35,7 @@ class Problem:
     y: Floats
     bound: Floats
     epsilon: float
-
-
-@dataclass(frozen=True)
-class Limits:
-    """What one solve may use. A negative `max_iter` means the default budget."""
-
-    memory: int
-    workers: Workers
-    max_iter: int = -1
+    max_iter: int = -1  # a negative number means the default budget
 
 
 @dataclass(frozen=True)
@@ -77,14 +70,19 @@ def working_space(rows: int, memory: float) -> Singles:
 
 
 def residual(
-    kernel: Kernel, points: Points, y: Floats, beta: Floats, shared: Block | None, workers: Workers
+    kernel: Kernel,
+    points: Points,
+    y: Floats,
+    beta: Floats,
+    shared: Block | None,
+    resources: Resources,
 ) -> Floats:
     """y - Kβ, from the float32 matrix if it is given and otherwise in float64."""
     if shared is None and kernel.is_linear:
         return np.asarray(y - points.X @ rows_combined(points.X, beta))
     if shared is None:
         used = np.flatnonzero(beta)
-        return y - gram.weighted_sum(kernel, points, points[used], beta[used], workers)
+        return y - gram.weighted_sum(kernel, points, points[used], beta[used], resources)
     r = y.copy()
     subtract_rows(shared.values, shared.scale, np.arange(len(y), dtype=np.uint32), beta, r)
     return r
@@ -102,9 +100,9 @@ def needs_no_matrix(kernel: Kernel, points: Points) -> bool:
 class _Run:
     """One solve: SMO in float32 while it makes headway, Newton in float64 where it does not."""
 
-    def __init__(self, problem: Problem, limits: Limits, beta: Floats, r: Floats) -> None:
-        self.problem, self.limits, self.beta, self.r = problem, limits, beta, r
-        self.budget = limits.max_iter if limits.max_iter >= 0 else default_budget(len(r))
+    def __init__(self, problem: Problem, resources: Resources, beta: Floats, r: Floats) -> None:
+        self.problem, self.resources, self.beta, self.r = problem, resources, beta, r
+        self.budget = problem.max_iter if problem.max_iter >= 0 else default_budget(len(r))
         self.iterations = self.newton_steps = 0
         self.use_newton = self.newton_failed = False
         self.space = np.empty(0, np.float32)
@@ -114,25 +112,23 @@ class _Run:
 
     def refresh(self) -> None:
         p = self.problem
-        self.r = residual(p.kernel, p.points, p.y, self.beta, None, self.limits.workers)
+        self.r = residual(p.kernel, p.points, p.y, self.beta, None, self.resources)
 
     def smo(self, K: Block, r: Floats, beta: Floats, bound: Floats, tol: float) -> None:
         """Descend until the gap is `tol`, the budget is spent or Newton would be cheaper."""
         epsilon, start = self.problem.epsilon, self.iterations
-        space = working_space(len(r), self.limits.memory)
+        space = working_space(len(r), self.resources.memory)
         work = work_slice(len(r))
         while self.iterations < self.budget:
-            self.limits.workers.check()
+            self.resources.check()
             left = self.budget - self.iterations
-            problem, device = (
-                (K.values, K.scale, r, beta, bound, epsilon, tol),
-                self.limits.workers.device,
-            )
-            self.iterations += (
-                descend(*problem, space, left, work)
-                if device is None
-                else device.descend(*problem, left)
-            )
+            problem = r, beta, bound, epsilon, tol
+            if self.resources.gpu is None:
+                self.iterations += descend(K.values, K.scale, *problem, space, left, work)
+            else:
+                from svrtune.solver import on_gpu
+
+                self.iterations += on_gpu.descend(self.resources.gpu, K, *problem, left)
             gain, cost, free = survey(r, beta, bound, epsilon)
             if converged(gain, cost, tol) or free + LANES > self.smo_rows < len(r):
                 return
@@ -148,10 +144,10 @@ class _Run:
 
     @property
     def newton_rows(self) -> int:
-        return min(_NEWTON_ROWS, _square_side(self.limits.memory / 4, 8))
+        return min(_NEWTON_ROWS, _square_side(self.resources.memory / 4, 8))
 
     def proceed(self) -> bool:
-        self.limits.workers.check()
+        self.resources.check()
         if self.iterations >= self.budget or self.newton_steps >= max(
             _NEWTON_STEPS, self.budget // 2000
         ):
@@ -162,11 +158,11 @@ class _Run:
 
     @property
     def smo_rows(self) -> int:
-        return min(_square_side(self.limits.memory / 4, 4), MOST_ROWS)
+        return min(_square_side(self.resources.memory / 4, 4), MOST_ROWS)
 
     @property
     def block_rows(self) -> int:
-        return _square_side(self.limits.memory / 2, 4)
+        return _square_side(self.resources.memory / 2, 4)
 
     def linear(self, tol: float) -> None:
         p = self.problem
@@ -175,7 +171,7 @@ class _Run:
                 return
             arrays = self.r, self.beta, p.bound
             went_well = improve_linear(
-                p.points, *arrays, p.epsilon, tol, self.limits.workers, self.proceed
+                p.points, *arrays, p.epsilon, tol, self.resources, self.proceed
             )
             self.refresh()
             if not self.proceed():
@@ -243,17 +239,17 @@ class _Run:
             if len(self.space) < len(rows) ** 2:
                 self.space = np.empty(0, np.float32)  # free the old room before taking more
                 self.space = np.empty(min(len(rows) * 5 // 4, self.block_rows) ** 2, np.float32)
-            K = gram.block(p.kernel, points, self.limits.workers, self.space)
+            K = gram.block(p.kernel, points, self.resources, self.space)
             self.smo(K, r, beta, bound, target)
         change = np.zeros(n)
         change[rows], self.beta[rows] = beta - self.beta[rows], beta
-        self.r = residual(p.kernel, p.points, self.r, change, None, self.limits.workers)
+        self.r = residual(p.kernel, p.points, self.r, change, None, self.resources)
 
 
 def solve(
     problem: Problem,
     tol: float,
-    limits: Limits,
+    resources: Resources,
     start: tuple[Floats, Floats | None] | None = None,
     shared: Block | None = None,
     verify: bool = True,
@@ -265,20 +261,22 @@ def solve(
     without, only when rounding could matter.
     """
     n = len(problem.y)
-    if limits.workers.device is not None:
-        limits = replace(limits, memory=min(limits.memory, limits.workers.device.memory))
+    if resources.gpu is not None:
+        resources = resources.with_memory(min(resources.memory, resources.gpu.memory))
     if shared is None and verify:
-        points = gram.with_dots(problem.kernel, problem.points, limits.memory // 8, limits.workers)
+        points = gram.with_dots(
+            problem.kernel, problem.points, resources.with_memory(resources.memory // 8)
+        )
         problem = replace(problem, points=points)
     beta, r = start or (np.zeros(n), None)
-    run = _Run(problem, limits, beta, problem.y.copy() if r is None else r)
+    run = _Run(problem, resources, beta, problem.y.copy() if r is None else r)
     exact = r is None
     if exact and start:
         run.refresh()
     if shared is None and needs_no_matrix(problem.kernel, problem.points):
         run.linear(tol)  # whatever it leaves falls to the general method below
-    elif shared is None and n <= min(_WHOLE_MATRIX_ROWS, _square_side(limits.memory / 2, 4)):
-        shared = gram.block(problem.kernel, problem.points, limits.workers)
+    elif shared is None and n <= min(_WHOLE_MATRIX_ROWS, _square_side(resources.memory / 2, 4)):
+        shared = gram.block(problem.kernel, problem.points, resources)
     elif shared is None and not beta.any():
         run.sweep(tol)
     refreshes = 0
@@ -313,14 +311,14 @@ def solve_for_model(
     problem: Problem,
     landmarks: Ints | None,
     tol: float,
-    limits: Limits,
+    resources: Resources,
     start: Floats | None = None,
 ) -> Solution:
     """`solve`, with only the `landmarks` allowed as support vectors if there are any."""
     warm = None if start is None else (start, None)
     if landmarks is None:
-        return solve(problem, tol, limits, warm)
-    lifted = lift(problem.kernel, problem.points, landmarks, limits.memory, limits.workers)
+        return solve(problem, tol, resources, warm)
+    lifted = lift(problem.kernel, problem.points, landmarks, resources)
     linear = replace(problem, kernel=LINEAR, points=lifted.points)
-    solution = solve(linear, tol, replace(limits, memory=limits.memory // 2), warm)
+    solution = solve(linear, tol, resources.with_memory(resources.memory // 2), warm)
     return replace(solution, coef=lifted.coefficients(solution.beta))

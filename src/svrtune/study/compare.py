@@ -13,6 +13,7 @@ from svrtune.cv.rows import unique_rows
 from svrtune.estimators import checks, inputs
 from svrtune.estimators.splitting import split_plan
 from svrtune.estimators.svrcv import SVRCV
+from svrtune.table.table import Conventions
 
 METHODS: dict[str, dict[str, Any]] = {
     **{f"grid {n}x{n}": {"search": "grid", "grid_size": n} for n in (5, 10, 15, 20)},
@@ -61,12 +62,12 @@ def compare(
     searched. As in the paper, its methods hold C fixed: at `C`, or else at the rule of thumb.
     "auto" is `SVRCV` with no settings.
     """
-    given = inputs.prepare(SVRCV(features=features), X, y, sample_weight, groups)
+    given, weight, labels = inputs.prepare(X, y, sample_weight, groups, features, Conventions())
     if len(given.names) > 1:
         raise InputError("compare takes one target at a time")
-    X, y, weight = given.X, np.nan_to_num(given.Y[:, 0]), given.weight_for(0)
+    X, y, weight = given.X, np.nan_to_num(given.Y[:, 0]), weight * given.used
     unique, seed = unique_rows(X, y, weight), checks.whole("random_state", random_state, 0)
-    plan = split_plan(given, X, y, time, None, None, seed)
+    plan = split_plan(given, X, y, labels, time, None, None, seed)
     if len(unique) < _LEAST_ROWS:
         raise InputError(f"compare needs at least {_LEAST_ROWS} different rows; got {len(unique)}")
     train, test = replace(plan, folds=4 if plan.time is None else 3).inner(unique)[-1]

@@ -13,9 +13,9 @@ from svrtune.table import gap_codes, values
 from svrtune.table.kinds import DATE, NUMBER, kind_of, words_of
 from svrtune.table.labels import fold, labels_of
 from svrtune.table.schema import (
-    NOT_CHOSEN,
     Calendar,
     Category,
+    LeftOut,
     NumberFormat,
     Schema,
     schema_of_columns,
@@ -23,9 +23,8 @@ from svrtune.table.schema import (
 from svrtune.table.table import Table
 
 MOST_LEVELS = 10_000
-GROUP_LABEL, INDEX = "a group's label", "a frame's index"
 # The reasons to leave out a column that still helps people to find a row.
-IDENTIFYING = ("an id", "an id or a name", "a row number", INDEX, GROUP_LABEL)
+IDENTIFYING = (LeftOut.ID, LeftOut.NAME, LeftOut.ROW_NUMBER, LeftOut.INDEX, LeftOut.GROUP)
 _ID_NAME = re.compile(
     r"(^|[\W_])(id|idx|index|key|uuid|serial|instant|row|rownames|unnamed)($|[\W_\d])|^#?$"
 )
@@ -56,42 +55,48 @@ def _counts_the_rows(numbers: Floats, rows: Ints) -> bool:
     return bool(0 <= numbers[0] <= rows[0] + 1 and _counting(numbers, rows) == 1)
 
 
-def _useless_number(name: str, numbers: Floats, rows: Ints) -> str | None:
+def _useless_number(name: str, numbers: Floats, rows: Ints) -> LeftOut | None:
     """Values alone cannot tell an id from a setting that was swept, so the name must agree."""
     low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
     if not low < high:
-        return "empty" if np.isnan(low) else None if np.isnan(numbers).any() else "constant"
+        return (
+            LeftOut.EMPTY
+            if np.isnan(low)
+            else None
+            if np.isnan(numbers).any()
+            else LeftOut.CONSTANT
+        )
     an_id, a_counter = _ID_NAME.search(name), _COUNTER_NAME.search(name)
     if not (an_id or a_counter or _THING_NAME.fullmatch(name)) or _AXIS_NAME.search(name):
         return None
     if _counts_the_rows(numbers, rows):
-        return "a row number"
+        return LeftOut.ROW_NUMBER
     if an_id and low >= 2**53:  # too long for a float to tell apart
-        return "an id"
+        return LeftOut.ID
     known, counting = numbers[~np.isnan(numbers)], _counting(numbers, rows)
     variety = len(np.unique(known)) / len(known)
     # "body_mass_index" and "room number" neither count up nor never repeat.
     counts_up = (an_id or a_counter) and counting > 0.8 and variety > 0.2
     return (
-        "an id"
+        LeftOut.ID
         if counts_up or (an_id and counting >= 0 and variety > 0.95 and not _AN_INDEX.search(name))
         else None
     )
 
 
-def _useless_text(name: object, labels: list[str], counts: Ints, declared: bool) -> str | None:
+def _useless_text(name: object, labels: list[str], counts: Ints, declared: bool) -> LeftOut | None:
     filled = {label: count for label, count in zip(labels, counts, strict=True) if label}
     cells = sum(filled.values())
     if len(labels) == 1:
-        return "constant" if filled else "empty"
+        return LeftOut.CONSTANT if filled else LeftOut.EMPTY
     if declared:
-        return "an id or a name" if len(filled) == cells >= 5 else None
+        return LeftOut.NAME if len(filled) == cells >= 5 else None
     wordy = sum(count * len(label.split()) for label, count in filled.items()) >= 4 * cells
     if (wordy or _NOTE_NAME.search(words_of(name))) and (
         2 * cells < counts.sum() or len(filled) > max(_FEW_LABELS, cells / 5)
     ):
-        return "free text"
-    return "an id or a name" if len(filled) >= 5 and len(filled) > cells / 2 else None
+        return LeftOut.FREE_TEXT
+    return LeftOut.NAME if len(filled) >= 5 and len(filled) > cells / 2 else None
 
 
 def labels_in(table: Table, j: int) -> list[str]:
@@ -101,11 +106,11 @@ def labels_in(table: Table, j: int) -> list[str]:
     return spellings if column.categorical else labels_of(spellings, table.conventions.gaps != ())
 
 
-def _category(table: Table, j: int, keep: bool) -> Category | str:
+def _category(table: Table, j: int, keep: bool) -> Category | LeftOut:
     column = table.column(j)
     cells, index = column.spellings()
     if len(cells) > max(MOST_LEVELS, 0.6 * len(index)) and not keep:
-        return "an id or a name"  # without folding a million labels to learn it
+        return LeftOut.NAME  # without folding a million labels to learn it
     labels = labels_in(table, j)
     levels = sorted(set(labels), key=lambda label: (fold(label), label))
     place = {label: k for k, label in enumerate(levels)}
@@ -135,12 +140,12 @@ def _periods(days: Floats) -> list[float]:
     ]
 
 
-def _calendar(table: Table, j: int, keep: bool) -> Calendar | str:
+def _calendar(table: Table, j: int, keep: bool) -> Calendar | LeftOut:
     format = values.date_format(table, j)
     days = values.days(table, j, format)
     known = days[~np.isnan(days)]
     if not keep and (len(known) == 0 or np.ptp(known) == 0):
-        return "constant" if len(known) else "empty"
+        return LeftOut.CONSTANT if len(known) else LeftOut.EMPTY
     fill = float(np.median(known)) if len(known) else 0.0
     return Calendar(j, _periods(known), fill, len(known) < len(days), format)
 
@@ -200,15 +205,21 @@ def schema_of_matrix(
     return schema_of_columns(columns, formats, names, False, places)
 
 
-def _unusable(table: Table, j: int, groups: Sequence[int], keep: bool) -> str | None:
+def _unusable(table: Table, j: int, groups: Sequence[int], keep: bool) -> LeftOut | None:
     column = None if table.columns is None else table.columns[j]
     if column is not None and column.is_nested:
         if keep:
             raise InputError(f"column {column.name!r} holds {column.cells.type}, not single values")
-        return "not single values"
+        return LeftOut.NESTED
     if keep:
         return None
-    return GROUP_LABEL if j in groups else INDEX if column is not None and column.is_index else None
+    return (
+        LeftOut.GROUP
+        if j in groups
+        else LeftOut.INDEX
+        if column is not None and column.is_index
+        else None
+    )
 
 
 def learn_schema(
@@ -225,7 +236,7 @@ def learn_schema(
     """
     every, named, keep = range(len(table.names)), table.conventions.gap_codes, chosen is not None
     places = list(every) if chosen is None else sorted(set(chosen))
-    left_out = [(j, NOT_CHOSEN) for j in sorted(set(every) - set(places))]
+    left_out = [(j, LeftOut.NOT_CHOSEN) for j in sorted(set(every) - set(places))]
     origin = [] if table.named else list(table.origin)
     if is_sparse(table.matrix):
         X = table.matrix[:, places]
@@ -251,7 +262,9 @@ def learn_schema(
             else:
                 numbers[j], kinds[j] = found, NUMBER
                 formats.append(format)
-        elif isinstance(other := (_calendar if kind == DATE else _category)(table, j, keep), str):
+        elif isinstance(
+            other := (_calendar if kind == DATE else _category)(table, j, keep), LeftOut
+        ):
             left_out.append((j, other))
         else:
             others.append(other)
@@ -276,10 +289,12 @@ def learn_schema(
 
 
 def _last_resort(
-    table: Table, rows: Ints, in_use: Collection[float], left_out: list[tuple[int, str]]
+    table: Table, rows: Ints, in_use: Collection[float], left_out: list[tuple[int, LeftOut]]
 ) -> Schema:
     """A counter or a constant is all there is, so it must be what was meant."""
-    if places := [j for j, why in left_out if why in ("a row number", "an id", "constant")]:
+    if places := [
+        j for j, why in left_out if why in (LeftOut.ROW_NUMBER, LeftOut.ID, LeftOut.CONSTANT)
+    ]:
         rest = [(j, why) for j, why in left_out if j not in places]
         return replace(learn_schema(table, places, rows, in_use), left_out=rest)
     reasons = "; ".join(f"{table.names[j]!r} is {why}" for j, why in left_out[:8])

@@ -5,7 +5,14 @@ from collections import defaultdict
 
 from svrtune._utils.errors import Advice, listing
 from svrtune.table.lines import LineCount
-from svrtune.table.schema import NOT_CHOSEN, NumberFormat, Schema
+from svrtune.table.schema import (
+    HOURS,
+    HOURS_MINUTES,
+    MINUTES_SECONDS,
+    LeftOut,
+    NumberFormat,
+    Schema,
+)
 
 _CYCLES = {365.25: "yearly", 7.0: "weekly", 1.0: "daily"}
 _MOST = 30  # of the things that one sentence lists
@@ -86,7 +93,9 @@ def column_notes(schema: Schema, targets: list[str], command_line: bool) -> list
     if limited := [name for name, format in formats if format.limits]:
         found.append(f"Cells such as <0.3 were read as their limit in: {listing(limited)}.")
     if clocks := [
-        f"{name!r} ({f.unit})" for name, f in formats if f.unit.startswith(("hours", "minutes:"))
+        f"{name!r} ({f.unit})"
+        for name, f in formats
+        if f.unit in (HOURS, HOURS_MINUTES, MINUTES_SECONDS)
     ]:
         found.append(f"Read as a number of hours: {_joined(clocks)}.")
     if coded := [
@@ -106,7 +115,9 @@ def column_notes(schema: Schema, targets: list[str], command_line: bool) -> list
             f"Kept, though it counts up with the rows: {listing(counters)}. If it is only a row "
             f"number, fit again {without(counters).to(command_line)}"
         )
-    if reasons := [f"{schema.names[j]} ({why})" for j, why in schema.left_out if why != NOT_CHOSEN]:
+    if reasons := [
+        f"{schema.names[j]} ({why})" for j, why in schema.left_out if why is not LeftOut.NOT_CHOSEN
+    ]:
         option = "--features" if command_line else "features="
         found.append(f"Left out: {_joined(reasons, ', ')}. {option} overrides this.")
     return found

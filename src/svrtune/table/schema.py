@@ -4,6 +4,7 @@ The matrix holds the numbers, then a 0/1 mark for each of them that had gaps, th
 then the dates, then a mark for each kind of limit, such as <0.3, that a number had.
 """
 
+import enum
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -19,11 +20,25 @@ from svrtune.table.lines import LineCount
 
 LIBSVM_TARGET = "target"  # the name of the first column of a LIBSVM file
 _FORMS: tuple[Callable[[str], str], ...] = (str, tidy, loose_key)  # of a label, ever looser
-NOT_CHOSEN = "not among the features"
 # Units that are not written out in the cells.
 YES_NO, HOURS = "yes or no", "hours"
 # Clocks, by what a cell of two parts means. Where that is unknown, the first part is the unit.
 HOURS_MINUTES, MINUTES_SECONDS, TWO_PARTS = "hours:minutes", "minutes:seconds", "two parts"
+
+
+class LeftOut(enum.StrEnum):
+    """Why a column is not learnt from. The values are the words that users and files see."""
+
+    NOT_CHOSEN = "not among the features"
+    ROW_NUMBER = "a row number"
+    ID = "an id"
+    NAME = "an id or a name"
+    INDEX = "a frame's index"
+    GROUP = "a group's label"
+    FREE_TEXT = "free text"
+    NESTED = "not single values"
+    CONSTANT = "constant"
+    EMPTY = "empty"
 
 
 @dataclass(frozen=True)
@@ -132,7 +147,7 @@ class Schema:
     marked: Ints  # places among `numbers`
     categories: list[Category] = field(default_factory=list)
     calendars: list[Calendar] = field(default_factory=list)
-    left_out: list[tuple[int, str]] = field(default_factory=list)  # place and reason
+    left_out: list[tuple[int, LeftOut]] = field(default_factory=list)  # by place
     # By place among `numbers`. A column of plain numbers has none.
     formats: dict[int, NumberFormat] = field(default_factory=dict)
     target_formats: list[NumberFormat] = field(default_factory=list)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svrtune._utils.arrays import Floats
+from svrtune._utils.stored import NUMBER, optional, record
 from svrtune.transforms.moments import plain_moments
 
 LARGEST_LOG = 700.0  # its exponential is still finite
@@ -47,6 +48,12 @@ class TargetTransform:
             np.minimum(y, self.ceiling, out=y)
         return y
 
+    def slope(self, t: Floats) -> Floats:
+        """The derivative of `restore`."""
+        y = self.inverse(t)
+        free = (self.floor <= y) & (y <= self.ceiling)
+        return np.asarray(free * self.spread * (1 if self.lift is None else y + self.lift))
+
     def moved(self, y: Floats, steps: Floats) -> Floats:
         """The values that lie `steps` from y on the solver's scale."""
         if self.lift is None:
@@ -54,6 +61,16 @@ class TargetTransform:
         with np.errstate(over="ignore"):
             growth = np.exp(steps * self.spread)
             return np.asarray((y + self.lift + _TINY) * growth - self.lift)
+
+
+STORED_TARGET = record(
+    TargetTransform,
+    centre=NUMBER,
+    spread=NUMBER,
+    lift=optional(NUMBER),
+    floor=NUMBER,
+    ceiling=NUMBER,
+)
 
 
 def standardised_target(y: Floats, weight: Floats, lift: float | None = None) -> TargetTransform:

@@ -105,15 +105,12 @@ def _verify(model: Model) -> None:
     sound = bool(model.targets) and set(schema.used) <= set(range(len(schema.names)))
     row = np.zeros((1, len(schema.sources)))
     for fitted in model.targets:
-        f, presented = fitted.regressor.expansion, fitted.regressor.transform(row)
-        sound = (
-            sound
-            and f.kernel.name in NAMES
-            and fitted.known.shape[1] == row.shape[1]
-            and f.vectors.shape == (*f.coef.shape, presented.shape[1])
-            and f.vectors.dtype == f.coef.dtype == presented.dtype == np.float64
-            and math.isfinite(fitted.params["C"] + f.intercept + f.kernel.gamma)
-        )
+        sound &= bool(fitted.predictor.terms) and fitted.known.shape[1] == row.shape[1]
+        for term in fitted.predictor.terms:
+            f, points = term.expansion, term.points(row).X
+            sound &= f.kernel.name in NAMES and f.vectors.shape == (*f.coef.shape, points.shape[1])
+            sound &= f.vectors.dtype == f.coef.dtype == points.dtype == np.float64
+            sound &= math.isfinite(fitted.params["C"] + f.intercept + f.kernel.gamma)
     if not sound:
         raise ValueError("its parts do not fit together")
 
@@ -149,5 +146,5 @@ def read_model(path: PathLike) -> Model:
             return _read(zipfile.ZipFile(file), path)
         except InputError:
             raise
-        except (*damage, ValueError, TypeError, AttributeError) as error:
+        except (*damage, ValueError, TypeError, AttributeError, StopIteration) as error:
             raise InputError(f"{path} is damaged or is not a svrtune model: {error}") from error

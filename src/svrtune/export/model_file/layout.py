@@ -1,5 +1,7 @@
 """The layout of the current format: every key of the file, and what it holds.
 
+Steps, kernels and the target's transform keep their own stored forms beside their formulas.
+
 The keys belong to the file. If a record's field is renamed, its key stays and gains `held_in`.
 Any other change here needs a new `VERSION` and a migration, once this one has been released.
 """
@@ -14,6 +16,7 @@ from svrtune._utils.stored import (
     TEXT,
     WHOLE,
     WHOLES,
+    Field,
     by_place,
     list_of,
     map_of,
@@ -21,16 +24,16 @@ from svrtune._utils.stored import (
     pair_of,
     record,
 )
-from svrtune.kernels.table import Kernel
+from svrtune.kernels.table import STORED_KERNEL
 from svrtune.model.domain import Domain
 from svrtune.model.fitted import Model, TargetModel
 from svrtune.model.intervals import Calibration, PileUp, Profile
-from svrtune.model.predictor import Expansion, Term
-from svrtune.model.records import Assessment, DataInfo, SearchInfo, SplitRule, WorstRow
+from svrtune.model.predictor import Expansion, Predictor, Term
+from svrtune.model.records import Assessment, Choices, DataInfo, SearchInfo, SplitRule, WorstRow
 from svrtune.table.lines import LineCount
-from svrtune.table.schema import Calendar, Category, DateFormat, NumberFormat, Schema
-from svrtune.transforms.steps import FeatureTransform, Spectral
-from svrtune.transforms.target import TargetTransform
+from svrtune.table.schema import Calendar, Category, DateFormat, LeftOut, NumberFormat, Schema
+from svrtune.transforms.steps import STORED_STEP, FeatureTransform
+from svrtune.transforms.target import STORED_TARGET
 
 VERSION = 2
 
@@ -79,7 +82,7 @@ _COLUMNS = record(
     ).held_in("calendars"),
     gaps=optional(list_of(TEXT)),
     taken_for_gaps=by_place(list_of(TEXT)),
-    left_out=list_of(pair_of(WHOLE, TEXT)),
+    left_out=list_of(pair_of(WHOLE, Field(str, LeftOut))),
     counters=list_of(WHOLE),
     not_numbers=list_of(WHOLE),
     origin=list_of(NAME),
@@ -89,34 +92,29 @@ _COLUMNS = record(
     assumptions=list_of(TEXT),
 )
 
-_FUNCTION = record(
+_TERM = record(
     Term,
-    transform=record(
-        FeatureTransform,
-        spectral=optional(record(Spectral, normalise=FLAG, taps=NUMBERS)),
-        centre=NUMBERS,
-        factor=NUMBERS,
-        bend=optional(NUMBERS),
-        knee=optional(NUMBERS),
-        cap=optional(NUMBERS),
-        rotation=optional(MATRIX),
-    ).held_in("transform"),
+    share=NUMBER,
+    transform=record(FeatureTransform, steps=list_of(STORED_STEP)),
     expansion=record(
         Expansion,
-        kernel=record(Kernel, name=TEXT, gamma=NUMBER, coef0=NUMBER, degree=WHOLE),
+        kernel=STORED_KERNEL,
         centre=optional(NUMBERS),
         vectors=MATRIX,
         coef=NUMBERS,
         intercept=NUMBER,
     ),
-    target=record(
-        TargetTransform,
-        centre=NUMBER,
-        spread=NUMBER,
-        lift=optional(NUMBER),
-        floor=NUMBER,
-        ceiling=NUMBER,
-    ),
+    target=STORED_TARGET,
+)
+
+_CHOICES = record(
+    Choices,
+    columns=TEXT,
+    normalised=FLAG,
+    derivative=WHOLE,
+    components=FLAG,
+    learnt_scales=FLAG,
+    log_target=FLAG,
 )
 
 _INTERVALS = record(
@@ -165,7 +163,7 @@ _SEARCH = record(
     rows=WHOLE,
     folds=WHOLE,
     scoring=TEXT,
-    choices=map_of(TEXT),
+    choices=optional(_CHOICES),
     converged=FLAG,
     iterations=WHOLE,
     forced_landmarks=FLAG,
@@ -213,7 +211,7 @@ _ASSESSMENT = record(
 _TARGET = record(
     TargetModel,
     name=TEXT,
-    function=_FUNCTION.held_in("regressor"),
+    predictor=record(Predictor, terms=list_of(_TERM)),
     support=WHOLES,
     relevance=NUMBERS,
     cv_results=map_of(ANYTHING).held_in("results"),
@@ -234,5 +232,6 @@ MODEL = record(
     flat=FLAG,
     settings=map_of(ANYTHING),
     command=TEXT,
+    from_command_line=FLAG,
     versions=map_of(TEXT),
 )

@@ -36,9 +36,38 @@ def _assessment_from_1(old: Document) -> Document:
     }
 
 
+def _term_from_1(old: Document) -> Document:
+    form, steps = old["presentation"], list[Document]()
+    if spectral := form["spectral"]:
+        steps += [{"step": "normalise"}] if spectral["normalise"] else []
+        steps.append({"step": "filter", "taps": spectral["taps"]})
+    steps.append({"step": "scale", "cap": None, **_some(form, "centre", "factor", "bend", "knee")})
+    steps += [] if form["rotation"] is None else [{"step": "mix", "matrix": form["rotation"]}]
+    target = old["target"] | {"floor": -math.inf, "ceiling": math.inf}
+    return {
+        "share": 1.0,
+        "transform": {"steps": steps},
+        "expansion": old["expansion"],
+        "target": target,
+    }
+
+
+def _choices_from_1(words: dict[str, str]) -> Document:
+    """Format 1 held the summary's words."""
+    text = words["columns"]
+    return {
+        "columns": next((word for word in ("given", "log", "shared") if word in text), "own"),
+        "normalised": "normalised" in text,
+        "derivative": ("first" in text) + 2 * ("second" in text),
+        "components": "components" in text,
+        "learnt_scales": "scales" in words,
+        "log_target": "target" in words,
+    }
+
+
 def _target_from_1(old: Document) -> Document:
     """Whatever format 2 adds gets the value at which it has no effect."""
-    regressor, errors, facts = old["regressor"], old["uncertainty"], old["facts"]
+    errors, facts = old["uncertainty"], old["facts"]
     tested, references = len(errors["scores"]), errors["X"].shape[0] + len(old["support"])
     notes = []
     if facts["capped"]:
@@ -48,11 +77,7 @@ def _target_from_1(old: Document) -> Document:
         )
     return {
         **_some(old, "name", "support", "relevance", "best_index"),
-        "function": {
-            "transform": regressor["presentation"] | {"cap": None},
-            "expansion": regressor["expansion"],
-            "target": regressor["target"] | {"floor": -math.inf, "ceiling": math.inf},
-        },
+        "predictor": {"terms": [_term_from_1(old["regressor"])]},
         "cv_results": old["results"] | {"selection_score": old["results"]["mean_test_score"]},
         "known_rows": errors["X"],
         "intervals": {
@@ -81,8 +106,9 @@ def _target_from_1(old: Document) -> Document:
             "own_outer": False,
             "repeats_together": True,
         },
-        "search": _some(facts, "rows", "folds", "scoring", "choices", "converged", "iterations")
-        | _some(facts, "forced_landmarks", "timed_out", "seed"),
+        "search": _some(facts, "rows", "folds", "scoring", "converged", "iterations")
+        | _some(facts, "forced_landmarks", "timed_out", "seed")
+        | {"choices": _choices_from_1(facts["choices"]) if facts["choices"] else None},
         "data": {
             **_some(facts, "target_mean", "rows_without_target", "giveaways", "looks_grouped"),
             **_some(facts, "worst", "outer_errors"),
@@ -130,6 +156,7 @@ def _from_1(tagged: Document) -> Document:
     old = _untagged(tagged)
     return {
         **_some(old, "flat", "settings", "command", "versions"),
+        "from_command_line": old["command"].startswith("svrtune "),
         "columns": _columns_from_1(old["schema"]),
         "targets": [_target_from_1(target) for target in old["targets"]],
     }

@@ -4,19 +4,18 @@ import contextlib
 import functools
 import math
 import time as clock
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from svrtune._utils.arrays import Ints, Matrix, dense
 from svrtune._utils.errors import InputError
+from svrtune._utils.memory import memory_bytes
 from svrtune._utils.progress import progress
-from svrtune._utils.resources import memory_bytes, thread_count, working
-from svrtune.backends.chain import Backend
-from svrtune.backends.cuda import open_device
-from svrtune.backends.threads import ThreadBackend
+from svrtune._utils.resources import Resources, open_gpu, working
+from svrtune._utils.threads import thread_count
 from svrtune.cv.plan import SplitPlan
 from svrtune.cv.scoring import Source
 from svrtune.estimators import checks, inputs, parameters
@@ -24,24 +23,20 @@ from svrtune.estimators.inputs import Encoder, Inputs, take_rows
 from svrtune.estimators.splitting import check_test_table, filled_times, split_plan
 from svrtune.export.model_file.archive import current_versions
 from svrtune.fitting.grouping import looks_grouped
-from svrtune.fitting.target import TestTable, fit_target
+from svrtune.fitting.target import fit_target
+from svrtune.fitting.unseen import TestTable
 from svrtune.model.fitted import Model, TargetModel
 from svrtune.model.records import SplitRule
-from svrtune.search.task import Machine, TargetData
+from svrtune.search.target_data import TargetData
 from svrtune.table.frames import as_frame, as_table
 from svrtune.table.learn import IDENTIFYING
 from svrtune.table.table import Table
 
-_SHOWN_IDS, _SHOWN_COLUMNS = 2, 6
+if TYPE_CHECKING:
+    from svrtune.estimators.svrcv import SVRCV
+
+_SHOWN_IDS, _SHOWN_COLUMNS = 2, 6  # of each of the worst rows
 _CLUSTER_THREADS = 12  # they mostly wait, each keeping one outer fold or target going
-
-
-def _plain(value: Any) -> Any:
-    """A parameter as JSON can hold it; objects such as splitters cannot be saved."""
-    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-    if isinstance(value, list | tuple) and all(np.isscalar(item) for item in value):
-        return [_plain(item) for item in value]
-    return value if isinstance(value, str | int | float) else None
 
 
 def _cells(given: Inputs, X: Any, rows: Ints) -> list[list[tuple[str, str]]]:
@@ -80,13 +75,13 @@ def _as_the_user_knows_it(
 
 
 def _test_tables(
-    p: Any, test: Any, given: Inputs, encode: Encoder, plan: SplitPlan
+    test: Any, given: Inputs, encode: Encoder, plan: SplitPlan
 ) -> tuple[list[TestTable | None], Table | None]:
     """For each target, and the table that their rows came from."""
     if test is None:
         return [None] * len(given.names), given.table
     X, table = encode(test[0]), as_table(test[0], encode.conventions)
-    Y = encode.targets(test[1], X.shape[0], p)
+    Y = encode.targets(test[1], X.shape[0])
     times, time = None, plan.rule.time
     if table is not None and time is not None and table.matching(time):
         formats = {str(given.schema.names[c.place]): c.format for c in given.schema.calendars}
@@ -96,68 +91,54 @@ def _test_tables(
 
 
 @contextlib.contextmanager
-def _machine(p: Any, X: Matrix, memory: int) -> Iterator[Machine]:
+def _resources(estimator: "SVRCV", X: Matrix, memory: int) -> Iterator[Resources]:
+    threads, gpu, cluster = thread_count(estimator.n_jobs), open_gpu(estimator.device, memory), None
     with contextlib.ExitStack() as stack:
-        backend: Callable[[int], Backend] = ThreadBackend
-        threads, device = thread_count(p.n_jobs), open_device(p.device, memory)
-        if device is not None:
-            from svrtune.backends.cuda.batch import CudaBackend
+        if estimator.client is not None:
+            from svrtune.backends.cluster import connected
 
-            if p.client is not None:
+            if gpu is not None:
                 raise InputError("choose either a GPU, which is on this machine, or a cluster")
-            backend = functools.partial(CudaBackend, cast(Any, device))
-        if p.client is not None:
-            from svrtune.backends.cluster import cluster
-
-            backend = stack.enter_context(cluster(p.client, X))
+            cluster = stack.enter_context(connected(estimator.client, X))
             threads = max(threads, _CLUSTER_THREADS)
-        report = stack.enter_context(progress(p.verbose))
-        yield Machine(memory, stack.enter_context(working(threads, device)), backend, report)
+        shown = stack.enter_context(progress(estimator.verbose))
+        yield replace(
+            stack.enter_context(working(threads, memory, gpu)), cluster=cluster, progress=shown
+        )
 
 
 def fit_model(
-    p: Any, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any, test: Any
+    estimator: "SVRCV", X: Any, y: Any, sample_weight: Any, groups: Any, time: Any, test: Any
 ) -> Model:
-    """`p` is an SVRCV."""
-    started, settings, memory = (
-        clock.perf_counter(),
-        parameters.settings_of(p),
-        memory_bytes(p.memory_limit),
-    )
-    X = as_frame(X)
+    started, settings = clock.perf_counter(), parameters.settings_of(estimator)
+    memory, X = memory_bytes(estimator.memory_limit), as_frame(X)
     inputs.warn_of_other_order(X, y=y, sample_weight=sample_weight, groups=groups, time=time)
-    given = inputs.prepare(p, X, y, sample_weight, groups)
-    plan = split_plan(given, X, y, time, p.cv, p.outer_cv, settings.seed)
+    conventions, features = parameters.conventions_of(estimator), estimator.features
+    given, weight, labels = inputs.prepare(X, y, sample_weight, groups, features, conventions)
+    plan = split_plan(given, X, y, labels, time, estimator.cv, estimator.outer_cv, settings.seed)
     form, dated = given.conventions.date_format, given.schema.calendars or plan.rule.time
     if form is not None and not dated:
         raise InputError(f"date_format must fit the cells of some column in use; {form!r} does not")
     encode, count = Encoder(given.schema, given.conventions), len(given.names)
-    tests, tested = _test_tables(p, test, given, encode, plan)
+    tests, tested = _test_tables(test, given, encode, plan)
     grouped = looks_grouped(given.X, given.schema, given.table) if plan.rule == SplitRule() else []
     source = Source(functools.partial(take_rows, X), encode)
 
     def fit_one(k: int) -> TargetModel:
-        values = given.Y[:, k]
-        target = TargetData(
-            given.names[k], given.X, np.nan_to_num(values), given.weight_for(k), source, plan
-        )
+        values, gaps = np.nan_to_num(given.Y[:, k]), np.isnan(given.Y[:, k])
+        data = TargetData.of(given.names[k], given.X, values, weight * ~gaps, plan, source)
         deadline = started + (settings.time_limit or math.inf) * (k + 1) / count
-        fitted = fit_target(target, given.schema, tests[k], settings, machine, deadline, count)
-        data = replace(
+        fitted = fit_target(data, given.schema, tests[k], settings, resources.until(deadline))
+        info = replace(
             fitted.data,
-            rows_without_target=int(np.isnan(values).sum()),
+            rows_without_target=int(gaps.sum()),
             giveaways=given.giveaways(k),
             looks_grouped=grouped,
         )
-        return _as_the_user_knows_it(replace(fitted, data=data), given, X, tested)
+        return _as_the_user_knows_it(replace(fitted, data=info), given, X, tested)
 
-    with _machine(p, given.X, memory) as machine:
-        together = len(given.names) if p.client is not None and settings.time_limit is None else 1
-        targets = machine.workers.at_most(together).map(fit_one, range(len(given.names)))
-    # Where and how loudly it ran is no part of a model.
-    params = p.get_params(deep=False) | {"client": None, "device": "cpu", "verbose": 0}
-    saved = {key: _plain(value) for key, value in params.items()}
-    defaults = type(p)().get_params()
-    changed = (f"{key}={value!r}" for key, value in saved.items() if value != defaults[key])
-    command = f"SVRCV({', '.join(changed)}).fit(X, y)"
-    return Model(given.schema, targets, given.flat, saved, command, current_versions())
+    with _resources(estimator, given.X, memory) as resources:
+        together = count if resources.cluster is not None and settings.time_limit is None else 1
+        targets = resources.with_threads(together).map(fit_one, range(count))
+    saved, command = parameters.as_saved(estimator)
+    return Model(given.schema, targets, given.flat, saved, command, False, current_versions())

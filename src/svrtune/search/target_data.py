@@ -1,26 +1,37 @@
 """What a search for one target is given, and what it gives back."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from svrtune._utils.arrays import Floats, Ints, Matrix
-from svrtune._utils.resources import Workers
-from svrtune.backends.chain import Backend
 from svrtune.cv.plan import SplitPlan
+from svrtune.cv.rows import UniqueRows, unique_rows
 from svrtune.cv.scoring import Source
-from svrtune.model.predictor import Term
+from svrtune.cv.screening import screened
+from svrtune.model.predictor import Predictor
 from svrtune.model.records import SearchInfo
 
 
 @dataclass(frozen=True)
 class TargetData:
+    """The user's rows, encoded, for one target."""
+
     name: str
     X: Matrix
     y: Floats
-    weight: Floats
-    source: Source
+    unique: UniqueRows
     plan: SplitPlan
+    source: Source
+
+    @staticmethod
+    def of(
+        name: str, X: Matrix, y: Floats, weight: Floats, plan: SplitPlan, source: Source
+    ) -> "TargetData":
+        return TargetData(name, X, y, screened(unique_rows(X, y, weight), plan.time), plan, source)
+
+    @property
+    def weight(self) -> Floats:
+        return self.unique.row_weight
 
 
 @dataclass(frozen=True)
@@ -36,18 +47,10 @@ class HeldOut:
 
 @dataclass(frozen=True)
 class SearchResult:
-    regressor: Term
+    predictor: Predictor
     support: Ints
     relevance: Floats
     results: dict[str, Any]
     best_index: int
     info: SearchInfo
     held_out: HeldOut
-
-
-@dataclass(frozen=True)
-class Machine:
-    memory: int
-    workers: Workers
-    backend: Callable[[int], Backend]  # makes one with this much memory
-    report: Callable[[int], None]

@@ -1,0 +1,112 @@
+"""The threads that a job runs on."""
+
+import contextlib
+import functools
+import numbers
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from svrtune._utils.errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@functools.cache
+def _cores() -> int:
+    import joblib  # knows about affinity masks and container quotas
+
+    return int(joblib.cpu_count())
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None and -1 mean all cores, -2 all but one."""
+    if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}")
+    n_jobs = -1 if n_jobs is None else int(n_jobs)
+    return n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any job runs. The setting is global, hence the count."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._limiter: Any = None
+
+    @functools.cached_property
+    def _controller(self) -> Any:
+        import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own)
+        from threadpoolctl import ThreadpoolController
+
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._users == 0:
+                self._limiter = self._controller.limit(limits=1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users == 0:
+                self._limiter.restore_original_limits()
+
+
+_SERIAL_BLAS = _SerialBlas()
+
+
+class OutOfTime(Exception):
+    """The job's deadline has passed."""
+
+
+@dataclass(frozen=True)
+class Threads:
+    """Runs tasks on threads. The default runs them one by one in the caller.
+
+    The caller works too, and waits only for helpers that have started, so calls may be nested.
+    """
+
+    count: int = 1
+    pool: ThreadPoolExecutor | None = None
+    stop: threading.Event = field(default_factory=threading.Event)
+
+    def map(self, task: Callable[[T], R], items: Sequence[T], check: Callable[[], None]) -> list[R]:
+        results: list[Any] = [None] * len(items)
+        queue = iter(range(len(items)))
+        failures: list[BaseException] = []
+
+        def drain() -> None:
+            try:
+                for index in queue:
+                    check()
+                    results[index] = task(items[index])
+            except BaseException as error:
+                failures.append(error)
+                if not isinstance(error, OutOfTime):  # which each thread sees for itself
+                    self.stop.set()
+
+        helpers = range(min(self.count, len(items)) - 1)
+        futures = [self.pool.submit(drain) for _ in helpers] if self.pool else []
+        drain()
+        wait([future for future in futures if not future.cancel()])
+        if failures:
+            raise failures[0]
+        return results
+
+
+@contextlib.contextmanager
+def started(n_jobs: int | None) -> Iterator[Threads]:
+    """Threads for one job. They have all ended when the block is left, however it is left."""
+    count = thread_count(n_jobs)
+    with _SERIAL_BLAS, ThreadPoolExecutor(max(1, count - 1), "svrtune") as pool:
+        threads = Threads(count, pool)
+        try:
+            yield threads
+        finally:
+            threads.stop.set()
