@@ -12,7 +12,9 @@ from svrtune.transforms import columns as forms
 
 
 def without_kernel(name):
-    return patch.object(stages, "KERNELS", tuple(k for k in stages.KERNELS if k != name))
+    return patch.object(
+        stages, "TRIED_KERNELS", tuple(k for k in stages.TRIED_KERNELS if k != name)
+    )
 
 
 WITHOUT = {
@@ -22,8 +24,8 @@ WITHOUT = {
     "one shared scale": patch.object(forms, "could_share_a_scale", lambda _: False),
     "0/1 columns as even splits": patch.object(forms, "with_even_bits", lambda plain, _: plain),
     "log target": patch.object(stages, "log_targets", lambda *_: []),
-    "all kernels but RBF": patch.object(stages, "KERNELS", ("rbf",)),
-    **{f"kernel {name}": without_kernel(name) for name in stages.KERNELS},
+    "all kernels but RBF": patch.object(stages, "TRIED_KERNELS", ("rbf",)),
+    **{f"kernel {name}": without_kernel(name) for name in stages.TRIED_KERNELS},
 }
 
 

@@ -102,7 +102,6 @@ def test_a_random_walk_is_split_by_time(cli):
     assert "--no-time" in default["split"]
     assert default["test_rmse"] == named["test_rmse"] > 4 * shuffled["test_rmse"]
     assert default["outcome"] == "no skill"
-    assert 0 < default["back_tested_coverage"] <= 1
     assert "No coverage is promised" in cli("fit", "t.csv", "-t", "y")
     steps = np.arange(400.0)
     assert SVRCV().fit(steps[:, None], y, time=steps).best_score_ < -10 * shuffled["test_rmse"] ** 2
@@ -173,3 +172,12 @@ def test_the_users_own_test_table(cli):
         "fit", "example.csv", "-t", "yield", "--test", "new.csv", "--report", "new.csv", fails=True
     )
     assert Path("new.csv").read_text().startswith("temperature")
+
+
+@pytest.mark.parametrize(("growth", "low", "high"), [(0, 0.85, 0.95), (5, 0.3, 0.8)])
+def test_a_back_test_shows_whether_earlier_errors_hold_for_later_ones(growth, low, high):
+    r = np.random.default_rng(0)
+    X = r.normal(size=(900, 2))
+    y = X[:, 0] + 0.01 * np.exp(np.linspace(0, growth, 900)) * r.normal(size=900)
+    model = SVRCV().fit(X, y, time=np.arange(900))
+    assert low < as_json(model.model_)["back_tested_coverage"] < high

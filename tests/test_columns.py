@@ -76,7 +76,10 @@ def test_measurements_are_not_taken_for_ids():
         {"day": range(50), "refractive_index": r.random(50), "room number": r.integers(1, 9, 50)}
     )
     assert as_json(SVRCV().fit(X, r.random(50)).model_)["left_out"] == {}
-    assert SVRCV().fit(pd.DataFrame({"k": range(50)}), np.arange(50.0) ** 2).best_score_ > -100
+    alone = SVRCV().fit(pd.DataFrame({"id": range(50)}), np.arange(50.0) ** 2)
+    assert alone.predict(pd.DataFrame({"id": [10.5, 30.5]})) == pytest.approx(
+        [110.25, 930.25], rel=0.02
+    )
 
 
 def test_giveaways_open_the_summary(mixed):

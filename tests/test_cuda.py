@@ -70,9 +70,18 @@ def test_a_grid_scores_as_on_the_cpu(table, on_cpu, monkeypatch, full_card):
     np.testing.assert_allclose(ours.predict(table[0]), theirs.predict(table[0]), atol=0.02)
 
 
-@pytest.mark.parametrize(
-    "search", ["auto", "nested", "sequential", "around_heuristic", "heuristic"]
-)
+def test_auto_makes_its_choices_on_it():
+    r = np.random.default_rng(0)
+    x = r.uniform(0, 4, (max(ROWS, 20), 1))  # the fewest rows on which anything is chosen
+    y = np.exp(1.5 * x[:, 0] + 0.1 * r.normal(size=len(x)))
+    small = {"epsilon": 0.1, "C": 2.0, "gamma": 0.1, "cv": 2} if SIMULATED else {}
+    ours, theirs = (SVRCV(device=device, **small).fit(x, y) for device in ("cuda", "cpu"))
+    assert ours.model_.targets[0].search.choices.log_target
+    assert ours.best_params_["kernel"] == theirs.best_params_["kernel"]
+    assert ours.best_score_ == pytest.approx(theirs.best_score_, rel=0.05)
+
+
+@pytest.mark.parametrize("search", ["nested", "sequential", "around_heuristic", "heuristic"])
 def test_every_search_runs_on_it(table, search):
     small = (
         {"epsilon": 0.3, "C": 2.0, "gamma": [0.1, 0.5], "grid_size": 2, "cv": 2}

@@ -179,11 +179,9 @@ def _follow(
 
 def outcomes_of(records: Floats, n: int, tests: int) -> list[Outcome]:
     """Each record is β, the held-out predictions, and then the `FIGURES`."""
-    figures = records[:, -FIGURES:].tolist()
+    figures, held = records[:, -FIGURES:].tolist(), slice(n, n + tests)
     return [
-        Outcome(
-            record[n : n + tests].copy(), record[:n].copy(), b, int(support), int(its), bool(done)
-        )
+        Outcome(record[held].copy(), record[:n].copy(), b, int(support), int(its), bool(done))
         for record, (b, support, its, done) in zip(records, figures, strict=True)
     ]
 

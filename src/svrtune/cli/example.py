@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 
 from svrtune._utils.errors import InputError
+from svrtune.cli import options as o
 from svrtune.cli.terminal import say
 
 
 def example(
-    output: Annotated[Path, typer.Option("--output", "-o", help="The CSV file to write.")] = Path(
+    output: Annotated[Path, o.option("The CSV file to write.", "--output", "-o")] = Path(
         "example.csv"
     ),
     rows: Annotated[int, typer.Option(min=2, max=10**6, help="How many rows.")] = 400,

@@ -15,6 +15,7 @@ from svrtune._utils.errors import InputError
 from svrtune._utils.output import discard_unfinished
 from svrtune.cli.example import example
 from svrtune.cli.fit import fit
+from svrtune.cli.options import with_shared_options
 from svrtune.cli.predict import predict
 from svrtune.cli.saved import export, show
 from svrtune.cli.study import compare, study
@@ -27,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (fit, predict, show, export, compare, study, example):
-    app.command()(command)
+    app.command()(with_shared_options(command))
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,66 +1,40 @@
 """Options that several commands share."""
 
+import functools
+import inspect
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from svrtune._utils.errors import InputError
 
 _VALUES = "One number fixes it; several, with commas, give the grid or the range."
+_SEPARATORS = "A character, tab, space, or fixed for fixed widths."
+_TARGETS = "The column to predict, or several with commas."
+_GROUPS = "Columns that name a group of rows to keep together."
 
-Target = Annotated[
-    str | None,
-    typer.Option("--target", "-t", help="The column to predict, or several with commas."),
-]
+
+def option(help: str, *names: str) -> Any:
+    return typer.Option(*names, help=help)
+
+
 TableFile = Annotated[
     Path, typer.Argument(help="Text, Excel, Parquet, ARFF, MATLAB or LIBSVM; - for standard input.")
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from svrtune fit.")]
-Drop = Annotated[str | None, typer.Option(help="Columns to leave out, with commas.")]
-Features = Annotated[str | None, typer.Option(help="Use just these columns, even ids.")]
-Categorical = Annotated[str | None, typer.Option(help="Columns of codes, to take as categories.")]
-Weight = Annotated[str | None, typer.Option(help="A column of row weights.")]
-Group = Annotated[
-    str | None,
-    typer.Option("--group", "--groups", help="Columns that name a group of rows to keep together."),
-]
-Time = Annotated[
-    str | None, typer.Option(help="A column of times: train on earlier rows, test on later.")
-]
-NoTime = Annotated[
-    bool, typer.Option("--no-time", help="Shuffle even if a date column is in row order.")
-]
-Sheet = Annotated[str | None, typer.Option(help="A workbook's sheet, by name or number.")]
-Encoding = Annotated[str | None, typer.Option(help="If not UTF-8, UTF-16 or Windows-1252.")]
-Separator = Annotated[
-    str | None,
-    typer.Option(
-        "--separator", "--sep", help="A character, tab, space, or fixed for fixed widths."
-    ),
-]
-SkipLines = Annotated[int, typer.Option(min=0, help="Lines above the table, to pass over.")]
-Gaps = Annotated[
-    str | None, typer.Option(help="Codes and words for a gap, with commas; '' for no codes.")
-]
-DateFormat = Annotated[str | None, typer.Option(help="As for strptime, such as %y.%m.%d.")]
-Decimal = Annotated[
-    str | None, typer.Option(help="The decimal mark, . or , where 1.234 is ambiguous.")
-]
-DayFirst = Annotated[
-    bool | None, typer.Option("--day-first/--month-first", help="Where 01/02/2024 is ambiguous.")
-]
-Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
-Penalty = Annotated[
-    str | None, typer.Option("--C", "-C", "--c", help=f"The penalty on errors. {_VALUES}")
-]
-Epsilon = Annotated[str | None, typer.Option(help=f"Half the tube's width. {_VALUES}")]
-Gamma = Annotated[str | None, typer.Option(help=f"The kernel's narrowness. {_VALUES}")]
-Folds = Annotated[int, typer.Option("--cv", help="Folds of cross-validation.")]
-Jobs = Annotated[int | None, typer.Option("--n-jobs", "-j", help="Threads. All cores by default.")]
-Device = Annotated[str, typer.Option(help="cpu, or cuda for an NVIDIA GPU.")]
-Seed = Annotated[int, typer.Option("--random-state", "--seed", help="Seeds the folds.")]
-Memory = Annotated[str | None, typer.Option(help="For kernel values, such as 2GB.")]
+Json = Annotated[bool, option("Print only JSON.", "--json")]
+Penalty = Annotated[str | None, option(f"The penalty on errors. {_VALUES}", "--C", "-C", "--c")]
+Epsilon = Annotated[str | None, option(f"Half the tube's width. {_VALUES}")]
+Gamma = Annotated[str | None, option(f"The kernel's narrowness. {_VALUES}")]
+Folds = Annotated[int, option("Folds of cross-validation.", "--cv")]
+Jobs = Annotated[int | None, option("Threads. All cores by default.", "--n-jobs", "-j")]
+Device = Annotated[str, option("cpu, or cuda for an NVIDIA GPU.")]
+Seed = Annotated[int, option("Seeds the folds.", "--random-state", "--seed")]
+Memory = Annotated[str | None, option("For kernel values, such as 2GB.")]
 
 
 def numbers(option: str, text: str | None) -> float | list[float] | None:
@@ -71,3 +45,49 @@ def numbers(option: str, text: str | None) -> float | list[float] | None:
     except ValueError:
         raise InputError(f"{option} takes numbers separated by commas; got {text!r}") from None
     return values[0] if len(values) == 1 else values
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a file."""
+
+    sheet: Annotated[str | None, option("A workbook's sheet, by name or number.")] = None
+    encoding: Annotated[str | None, option("If not UTF-8, UTF-16 or Windows-1252.")] = None
+    separator: Annotated[str | None, option(_SEPARATORS, "--separator", "--sep")] = None
+    skip_lines: Annotated[int, typer.Option(min=0, help="Lines to pass over first.")] = 0
+    decimal: Annotated[str | None, option("The decimal mark, where 1.234 is ambiguous.")] = None
+    day_first: Annotated[bool | None, option("For 01/02/2024.", "--day-first/--month-first")] = None
+    date_format: Annotated[str | None, option("As for strptime, such as %y.%m.%d.")] = None
+    gaps: Annotated[str | None, option("Codes and words for a gap; '' for no codes.")] = None
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What a training table's columns are for."""
+
+    target: Annotated[str | None, option(_TARGETS, "--target", "-t")] = None
+    drop: Annotated[str | None, option("Columns to leave out, with commas.")] = None
+    features: Annotated[str | None, option("Use just these columns, even ids.")] = None
+    categorical: Annotated[str | None, option("Columns of codes, to take as categories.")] = None
+    weight: Annotated[str | None, option("A column of row weights.")] = None
+    group: Annotated[str | None, option(_GROUPS, "--group", "--groups")] = None
+    time: Annotated[str | None, option("A column of times: test on later rows.")] = None
+    no_time: Annotated[bool, option("Shuffle even if dates are in row order.", "--no-time")] = False
+
+
+def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer takes no records, so a parameter that is one appears to it as that record's fields."""
+    own = inspect.signature(command).parameters
+    shared = {name: p.annotation for name, p in own.items() if p.annotation in (Reading, Roles)}
+
+    @functools.wraps(command)
+    def flat(**given: Any) -> None:
+        for name, record in shared.items():
+            given[name] = record(**{field.name: given.pop(field.name) for field in fields(record)})
+        command(**given)
+
+    each = (
+        inspect.signature(shared[n]).parameters.values() if n in shared else [own[n]] for n in own
+    )
+    flat.__signature__ = inspect.Signature(list(itertools.chain(*each)))  # type: ignore[attr-defined]
+    return flat

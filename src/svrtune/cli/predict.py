@@ -12,25 +12,16 @@ from svrtune.cli.terminal import announcing_compilation, note
 def predict(
     model_file: o.ModelFile,
     file: Annotated[Path, typer.Argument(help="The rows to predict; - for standard input.")],
+    reading: o.Reading,
     output: Annotated[
         Path | None,
-        typer.Option(
-            "--output",
-            "-o",
-            help="A .csv, .tsv, .xlsx or .parquet file. By default, CSV is printed.",
+        o.option(
+            "A .csv, .tsv, .xlsx or .parquet file. By default, CSV is printed.", "--output", "-o"
         ),
     ] = None,
     coverage: Annotated[
-        float, typer.Option(help="The share of rows that lower and upper should hold.")
+        float, o.option("The share of rows that lower and upper should hold.")
     ] = 0.9,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
-    separator: o.Separator = None,
-    skip_lines: o.SkipLines = 0,
-    decimal: o.Decimal = None,
-    day_first: o.DayFirst = None,
-    date_format: o.DateFormat = None,
-    gaps: o.Gaps = None,
     n_jobs: o.Jobs = None,
     device: o.Device = "cpu",
 ) -> None:
@@ -46,11 +37,8 @@ def predict(
     if output is not None and str(output) != "-":
         check_output(output, file, model_file)
     model = read_model(model_file)
-    options = read_options(
-        sheet, encoding, separator, skip_lines, decimal, day_first, date_format, gaps
-    )
     predictions = Predictions(model, coverage, n_jobs, open_gpu(device, memory_bytes(None)))
     with announcing_compilation():
-        write_table(predictions.added_to(file, options), output)
+        write_table(predictions.added_to(file, read_options(reading)), output)
     for line in predictions.summary(output):
         note(line)

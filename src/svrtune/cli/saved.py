@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from svrtune._utils.errors import InputError, listing
 from svrtune.cli import options as o
 from svrtune.cli.terminal import say, say_json
@@ -32,9 +30,9 @@ def show(model_file: o.ModelFile, as_json: o.Json = False) -> None:
 
 def export(
     model_file: o.ModelFile,
-    onnx: Annotated[Path | None, typer.Option(help="Write a float64 ONNX graph here.")] = None,
+    onnx: Annotated[Path | None, o.option("Write a float64 ONNX graph here.")] = None,
     libsvm: Annotated[
-        Path | None, typer.Option(help="Write a LIBSVM model here, and its scaling in FILE.range.")
+        Path | None, o.option("Write a LIBSVM model here, and its scaling in FILE.range.")
     ] = None,
 ) -> None:
     """Write a saved model in a form that runs without svrtune."""

@@ -12,47 +12,30 @@ from svrtune.cli.terminal import announcing_compilation, say, say_json
 
 def compare(
     file: o.TableFile,
-    target: o.Target = None,
+    roles: o.Roles,
+    reading: o.Reading,
     as_json: o.Json = False,
-    drop: o.Drop = None,
-    features: o.Features = None,
-    categorical: o.Categorical = None,
-    weight: o.Weight = None,
-    group: o.Group = None,
-    time: o.Time = None,
-    no_time: o.NoTime = False,
-    sheet: o.Sheet = None,
-    encoding: o.Encoding = None,
-    separator: o.Separator = None,
-    skip_lines: o.SkipLines = 0,
-    decimal: o.Decimal = None,
-    day_first: o.DayFirst = None,
-    date_format: o.DateFormat = None,
-    gaps: o.Gaps = None,
     C: Annotated[
         float | None,
-        typer.Option("--C", "-C", "--c", help="Hold C here, not at the rule of thumb."),
+        o.option("Hold C here, not at the rule of thumb.", "--C", "-C", "--c"),
     ] = None,
     cv: o.Folds = 5,
-    max_rows: Annotated[int, typer.Option(help="Search on at most this many rows.")] = 2000,
+    max_rows: Annotated[int, o.option("Search on at most this many rows.")] = 2000,
     n_jobs: o.Jobs = None,
     random_state: o.Seed = 0,
     memory_limit: o.Memory = None,
 ) -> None:
     """Compare every search method on a table."""
-    from svrtune.cli.training import read_options, read_training
+    from svrtune.cli.training import read_training
     from svrtune.study import compare as comparison
 
-    reading = read_options(
-        sheet, encoding, separator, skip_lines, decimal, day_first, date_format, gaps
-    )
-    given = read_training(file, reading, target, drop, features, categorical, weight)
+    given = read_training(file, roles, reading)
     with announcing_compilation():
         table = comparison.compare(
             given.X,
             given.y,
             given.weight,
-            **given.order(group, time, no_time),
+            **given.order,
             features=given.features,
             C=C,
             cv=cv,
@@ -77,7 +60,7 @@ def compare(
 
 
 def study(
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write into.")],
+    output: Annotated[Path, o.option("The folder to write into.", "--output", "-o")],
     draws: Annotated[int, typer.Option(min=1, help="Samples of each function, for Table I.")] = 20,
     picture_format: Annotated[Literal["png", "svg"], typer.Option("--format")] = "png",
     n_jobs: o.Jobs = None,

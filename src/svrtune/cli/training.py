@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from svrtune._utils.arrays import Floats
 from svrtune._utils.errors import InputError, listing
+from svrtune.cli.options import Reading, Roles
 from svrtune.cli.terminal import note
 from svrtune.table import values
 from svrtune.table.files.dialects import FIXED
@@ -19,16 +20,13 @@ from svrtune.table.schema import LIBSVM_TARGET
 from svrtune.table.table import Conventions, Table
 
 
-def read_options(
-    sheet: str | None,
-    encoding: str | None,
-    separator: str | None,
-    skip_lines: int,
-    decimal: str | None,
-    day_first: bool | None,
-    date_format: str | None,
-    gaps: str | None,
-) -> ReadOptions:
+def read_options(given: Reading) -> ReadOptions:
+    separator, decimal, date_format, gaps = (
+        given.separator,
+        given.decimal,
+        given.date_format,
+        given.gaps,
+    )
     # pyarrow would take over Ctrl-C while it parses, and can then lose it.
     pa.enable_signal_handlers(False)
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator or "", separator)
@@ -41,8 +39,8 @@ def read_options(
     if date_format is not None and "%" not in date_format:
         raise InputError(f"--date-format takes a format such as %d.%m.%y; got {date_format!r}")
     words = None if gaps is None else tuple(filter(None, map(str.strip, gaps.split(","))))
-    conventions = Conventions(decimal, day_first, date_format, words)
-    return ReadOptions(sheet, encoding, separator, skip_lines, conventions)
+    conventions = Conventions(decimal, given.day_first, date_format, words)
+    return ReadOptions(given.sheet, given.encoding, separator, given.skip_lines, conventions)
 
 
 def places(table: Table, text: str | None) -> list[int]:
@@ -68,16 +66,7 @@ class Training:
     y: Table
     weight: Floats | None
     features: list[str] | None
-
-    def order(self, group: str | None, time: str | None, no_time: bool) -> dict[str, Any]:
-        """The `groups` and `time` for `fit`. Their columns may also be features, or dropped."""
-        if time is not None and no_time:
-            raise InputError("--time and --no-time contradict each other")
-        groups, times = (
-            self.whole.select(found) if (found := places(self.whole, text)) else None
-            for text in (group, time)
-        )
-        return {"groups": groups, "time": False if no_time else times}
+    order: dict[str, Any]  # the `groups` and `time` for `fit`
 
     def test_table(self, file: Path, options: ReadOptions) -> tuple[Table, Table]:
         table = read_table(file, options.expecting(self.y.names if self.whole.named else ()))
@@ -85,19 +74,14 @@ class Training:
         return table, table.select(table.find(self.y.names))
 
 
-def read_training(
-    file: Path,
-    options: ReadOptions,
-    target: str | None,
-    drop: str | None,
-    features: str | None,
-    categorical: str | None,
-    weight: str | None,
-) -> Training:
+def read_training(file: Path, roles: Roles, reading: Reading) -> Training:
+    if roles.time is not None and roles.no_time:
+        raise InputError("--time and --no-time contradict each other")
+    target, options = roles.target, read_options(reading)
     expected = [] if target is None else [name.strip() for name in {target, *target.split(",")}]
     table = read_table(file, options.expecting(expected))
     remark_on(table)
-    table = table.with_categories(places(table, categorical))
+    table = table.with_categories(places(table, roles.categorical))
     targets = places(
         table, LIBSVM_TARGET if target is None and table.matrix is not None else target
     )
@@ -106,8 +90,8 @@ def read_training(
             f"name the column to predict with --target; {table.source} has "
             f"{listing(table.names, 20)}"
         )
-    weights, wanted = places(table, weight), places(table, features)
-    gone = {*targets, *weights, *places(table, drop)}
+    weights, wanted = places(table, roles.weight), places(table, roles.features)
+    gone = {*targets, *weights, *places(table, roles.drop)}
     if clash := [table.names[j] for j in wanted if j in gone]:
         raise InputError(
             f"{listing(clash)} cannot be among --features and also a target, a weight or dropped"
@@ -116,12 +100,10 @@ def read_training(
         raise InputError(f"{table.source} has no column left to learn from")
     if len(weights) > 1:
         raise InputError("--weight takes one column")
-    X, y = (
-        table.select([j for j in range(len(table.names)) if j not in gone]),
-        table.select(targets),
-    )
+    X = table.select([j for j in range(len(table.names)) if j not in gone])
+    y = table.select(targets)
     if table.named:  # columns that are used are later found by name, so each needs its own
-        X.find(X.names if features is None else ())
+        X.find(X.names if roles.features is None else ())
     given = None
     if weights:
         given = values.numbers(table, weights[0])
@@ -129,4 +111,9 @@ def read_training(
         if (bad := needed & ~(given >= 0)).any():
             raise table.error(weights[0], bad, "cannot be a weight, which is a number from 0 up")
         given = np.where(needed, given, 0)
-    return Training(table, X, y, given, [table.names[j] for j in wanted] or None)
+    groups, time = (
+        table.select(at) if (at := places(table, text)) else None
+        for text in (roles.group, roles.time)
+    )
+    order = {"groups": groups, "time": False if roles.no_time else time}
+    return Training(table, X, y, given, [table.names[j] for j in wanted] or None, order)

@@ -15,7 +15,9 @@ Split = tuple[Ints, Ints]  # training and test rows of the user's table
 _LEAST_INPUTS = 20  # with fewer different rows of X, new rows will repeat them
 _MOST_REPLICATES = 10  # and so they will if each occurs more often than this
 _RECURRING = 1.5  # different targets for each row of X; mere copies have 1
-_COUNTED_ROWS = 2000
+_COUNTED_ROWS = 2000  # enough to count a column's values by
+_SMALL = 20  # a unit under this part of a fold cannot unbalance it
+_FIRST_TRAINING = 1 / 3  # the share of ordered rows that is never tested
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,8 +117,8 @@ def shuffled_splits(unique: UniqueRows, labels: Ints, count: int, seed: int) -> 
     count = min(count, len(sizes))
     order = np.random.default_rng(seed).permutation(len(sizes))
     fold_of = np.empty(len(sizes), np.intp)
-    large = order[sizes[order] * 20 * count > sizes.sum()]
-    small = order[sizes[order] * 20 * count <= sizes.sum()]
+    large = order[sizes[order] * _SMALL * count > sizes.sum()]
+    small = order[sizes[order] * _SMALL * count <= sizes.sum()]
     fold_of[small] = np.arange(len(small)) % count
     filled = np.bincount(fold_of[small], sizes[small], count)
     for unit in large[np.argsort(-sizes[large], kind="stable")]:
@@ -132,18 +134,17 @@ def shuffled_splits(unique: UniqueRows, labels: Ints, count: int, seed: int) -> 
 def _forward_splits(time: Floats, used: Bools, count: int) -> list[Split]:
     """The later two thirds in `count` stretches, each tested on what came strictly before it."""
     ordered = np.sort(time[used])
-    cuts = np.unique(ordered[(np.linspace(1 / 3, 1, count + 1)[:-1] * len(ordered)).astype(int)])
+    cuts = np.unique(
+        ordered[(np.linspace(_FIRST_TRAINING, 1, count + 1)[:-1] * len(ordered)).astype(int)]
+    )
     cuts = cuts[cuts > ordered[min(1, len(ordered) - 2)]]
     if len(cuts) == 0 and ordered[-1] == ordered[0]:
         raise InputError("time needs at least 2 different values, to test on a later one")
     edges = [*(cuts if len(cuts) else ordered[-1:]), np.inf]
-    return [
-        (
-            np.flatnonzero(used & (time < start)),
-            np.flatnonzero(used & (time >= start) & (time < end)),
-        )
-        for start, end in itertools.pairwise(edges)
-    ]
+    sides = (
+        (time < start, (time >= start) & (time < end)) for start, end in itertools.pairwise(edges)
+    )
+    return [(np.flatnonzero(used & train), np.flatnonzero(used & test)) for train, test in sides]
 
 
 def _without_test_groups(splits: list[Split], groups: Ints) -> list[Split]:

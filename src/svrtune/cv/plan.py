@@ -58,13 +58,13 @@ class SplitPlan:
         return splits[-self.enough(splits, 1) :] if len(unique) > NESTED_ROWS else splits
 
     def enough(self, splits: list[Split], rows: float) -> int:
-        """How many of the last splits it takes to test that many rows, and enough groups."""
+        """The number of splits, from the last back, that test this many rows and enough groups."""
         test = splits[-1][1]
         groups = math.inf if self.groups is None else len(np.unique(self.groups[test]))
         return max(math.ceil(rows / len(test)), math.ceil(_ENOUGH_GROUPS / groups))
 
     def within(self, train: Ints, rows: int) -> "SplitPlan":
-        """The plan for a search that has only these rows. What cannot vary there is dropped."""
+        """The plan for a search that has only these rows. Constant groups or times are dropped."""
         own = None
         if self.own_inner is not None:
             present = np.bincount(train, minlength=rows) > 0
@@ -101,25 +101,18 @@ def _restricted(splits: list[Split], present: Bools) -> list[Split]:
 
 
 def _at_most(splits: list[Split], count: int, ordered: bool) -> list[Split]:
-    """Fewer splits under the same rule: joined ones train on what all of them train on."""
+    """At most `count` splits. Joined splits test on all their test rows, and train on the rest."""
     tested = np.concatenate([test for _, test in splits])
     if len(splits) <= count or len(np.unique(tested)) < len(tested):
         return splits[-count:]
     numbers = np.arange(len(splits))
     parts = np.array_split(numbers, count) if ordered else [numbers[k::count] for k in range(count)]
-    joined = [
-        (
-            reduce(np.intersect1d, (splits[k][0] for k in part)),
-            np.concatenate([splits[k][1] for k in part]),
-        )
-        for part in parts
-    ]
+    trains = [reduce(np.intersect1d, (splits[k][0] for k in part)) for part in parts]
     # Short sliding windows have little in common, so they are sampled instead.
-    if any(
-        2 * len(train) < len(splits[p[0]][0]) for (train, _), p in zip(joined, parts, strict=True)
-    ):
+    if any(2 * len(train) < len(splits[p[0]][0]) for train, p in zip(trains, parts, strict=True)):
         return [splits[part[-1]] for part in parts]
-    return joined
+    tests = (np.concatenate([splits[k][1] for k in part]) for part in parts)
+    return list(zip(trains, tests, strict=True))
 
 
 def follows_time(splits: list[Split], time: Floats, used: Bools) -> bool:

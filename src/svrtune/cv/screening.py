@@ -15,7 +15,8 @@ from svrtune.transforms.columns import binary_columns, standardised
 from svrtune.transforms.moments import far_tiers
 
 _JUDGING_CELLS, _JUDGING_ROWS = 1_000_000, 2000  # bound the cost of the two judges
-_TREES = 40
+_TREES, _FOLDS = 40, 5
+_LEAST_ROWS = 200  # to judge on, however wide they are
 # The share of the way to a far target that held-out predictions must go. Chance gives about 0.
 _PREDICTED = 0.3
 # With this many far rows, a shorter way will do if it is so many standard errors beyond chance.
@@ -33,12 +34,12 @@ def _predict_each_other(Z: Matrix, far: Bools, episode: Ints) -> bool:
     votes, random = np.zeros(len(far)), np.random.default_rng(0)
     for seed in range(_TREES):
         # Each row is held out of a fifth of the trees, and the far rows take turns.
-        if seed % 5 == 0:
-            fold = random.permutation(len(far)) % 5
-            fold[far] = random.permutation(episode.max() + 1)[episode] % 5
-        held = fold == seed % 5
+        if seed % _FOLDS == 0:
+            fold = random.permutation(len(far)) % _FOLDS
+            fold[far] = random.permutation(episode.max() + 1)[episode] % _FOLDS
+        held = fold == seed % _FOLDS
         tree = ExtraTreeRegressor(max_features=None, random_state=seed).fit(Z, far, 1.0 * ~held)
-        votes[held] += tree.predict(Z[np.flatnonzero(held)]) * 5 / _TREES
+        votes[held] += tree.predict(Z[np.flatnonzero(held)]) * _FOLDS / _TREES
     lift, chance = votes[far].mean() - votes[~far].mean(), votes.std() / np.sqrt(episode.max() + 1)
     return bool(lift > _PREDICTED or (episode.max() + 1 >= _MANY and lift > _SURE * chance))
 
@@ -67,7 +68,7 @@ def _episodes(unique: UniqueRows, tier: Ints, time: Floats | None) -> Ints:
 
 
 def _is_predictable(unique: UniqueRows, tier: Ints, others: Ints, time: Floats | None) -> bool:
-    most = int(np.clip(_JUDGING_CELLS // unique.X.shape[1], 200, _JUDGING_ROWS))
+    most = int(np.clip(_JUDGING_CELLS // unique.X.shape[1], _LEAST_ROWS, _JUDGING_ROWS))
     random = np.random.default_rng(0)
     some, others = random.permutation(len(tier))[: most // 4], random.permutation(others)[:most]
     episode = np.unique(_episodes(unique, tier, time)[some], return_inverse=True)[1]

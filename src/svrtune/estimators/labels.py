@@ -58,9 +58,5 @@ def group_codes(groups: Table) -> Ints:
 
 def places_in(X: Table, groups: Table) -> list[int]:
     """The columns of X that these groups were taken from."""
-    return [
-        place
-        for j, name in enumerate(groups.names)
-        for place in X.matching(name)
-        if np.array_equal(_levels(X, place), _levels(groups, j))
-    ]
+    pairs = ((j, place) for j, name in enumerate(groups.names) for place in X.matching(name))
+    return [place for j, place in pairs if np.array_equal(_levels(X, place), _levels(groups, j))]

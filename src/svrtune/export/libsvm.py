@@ -85,9 +85,8 @@ def write_libsvm(model: Model, path: Path) -> None:
         for j, m, s in zip(live, middle, factor, strict=True)
     ]
     lines = ["svm_type epsilon_svr", f"kernel_type {_KERNELS[f.kernel.name]}"]
-    lines += [f"degree {f.kernel.degree}"] * (f.kernel.name == "poly")
-    lines += [f"gamma {f.kernel.gamma:.17g}"] * f.kernel.family.has_gamma
-    lines += [f"coef0 {f.kernel.coef0:.17g}"] * (f.kernel.name in ("poly", "sigmoid"))
+    used = {"poly": ["degree", "gamma", "coef0"], "sigmoid": ["gamma", "coef0"], "rbf": ["gamma"]}
+    lines += [f"{name} {getattr(f.kernel, name):.17g}" for name in used.get(f.kernel.name, ())]
     rho = -(intercept * target.spread + target.centre)
     lines += ["nr_class 2", f"total_sv {len(f.coef)}", f"rho {rho:.17g}", "SV"]
     lines += [

@@ -14,27 +14,12 @@ from svrtune import __version__
 from svrtune._utils.arrays import Floats, dense, squared_norms
 from svrtune._utils.errors import InputError, needs_extra
 from svrtune._utils.output import whole_file
+from svrtune.kernels import table as kernels
 from svrtune.kernels.gram import is_remote, remote_columns
-from svrtune.kernels.table import (
-    GAUSSIAN,
-    MATERN,
-    MATERN_TERMS,
-    POLYNOMIAL,
-    SAME_POINT,
-    SIGMOID,
-    TANIMOTO,
-)
 from svrtune.model.fitted import Model
 from svrtune.model.predictor import Expansion, Term
 from svrtune.table.schema import Calendar, Category, Schema
-from svrtune.transforms.steps import (
-    LEAST_DEVIATION,
-    MixColumns,
-    NormaliseRows,
-    ScaleColumns,
-    SlidingFilter,
-    Step,
-)
+from svrtune.transforms import steps
 from svrtune.transforms.target import LARGEST_LOG
 
 with needs_extra("onnx"):
@@ -106,7 +91,7 @@ def _calendar(g: _Graph, name: str, calendar: Calendar) -> list[str]:
         g("Sin", g("Add", g("Mul", days, 2 * math.pi / p), [0, math.pi / 2]))
         for p in calendar.periods
     ]
-    return [days, *waves, *[gaps] * calendar.marked]
+    return [days, *waves, gaps] if calendar.marked else [days, *waves]
 
 
 def _encoded(g: _Graph, schema: Schema) -> str:
@@ -134,24 +119,24 @@ def _encoded(g: _Graph, schema: Schema) -> str:
     return g.beside(parts)
 
 
-def _stepped(g: _Graph, x: str, step: Step, width: int) -> str:
+def _stepped(g: _Graph, x: str, step: steps.Step, width: int) -> str:
     """One step of a transform, on so many columns."""
     match step:
-        case NormaliseRows():
+        case steps.NormaliseRows():
             x = g("Sub", x, g("Div", g.row_sums(x), float(width)))
             deviation = g("Sqrt", g("Div", g.row_sums(g("Mul", x, x)), float(width)))
-            return g("Div", x, g("Add", deviation, LEAST_DEVIATION))
-        case SlidingFilter(taps):
+            return g("Div", x, g("Add", deviation, steps.LEAST_DEVIATION))
+        case steps.SlidingFilter(taps):
             parts = (g("Slice", x, [k], [k + width - len(taps) + 1], [1]) for k in range(len(taps)))
             return g("Sum", *[g("Mul", part, tap) for part, tap in zip(parts, taps, strict=True)])
-        case ScaleColumns(centre, factor, bend, knee, cap):
+        case steps.ScaleColumns(centre, factor, bend, knee, cap):
             z = g("Mul", g("Sub", x if cap is None else g("Min", x, cap), centre), factor)
             if bend is None:
                 return z
             size = g("Abs", g("Div", x, knee))  # Asinh is float32 only
             log = g("Log", g("Add", size, g("Sqrt", g("Add", g("Mul", size, size), 1.0))))
             return g("Add", z, g("Mul", g("Mul", log, g("Sign", x)), bend))
-        case MixColumns(matrix):
+        case steps.MixColumns(matrix):
             return g("MatMul", x, matrix)
 
 
@@ -166,7 +151,7 @@ def _squared_distances(g: _Graph, z: str, f: Expansion) -> str:
     near = g("Mul", z, 1.0 - remote) if remote.any() else z
     dots, norms = _dots_and_norms(g, near, vectors * ~remote)
     d2 = g("Sub", norms, g("Add", dots, dots))
-    d2 = g("Where", g("Greater", d2, g("Mul", norms, SAME_POINT)), d2, 0.0)
+    d2 = g("Where", g("Greater", d2, g("Mul", norms, kernels.SAME_POINT)), d2, 0.0)
     for j in np.flatnonzero(remote):
         difference = g("Sub", g.columns(z, [j]), vectors[:, j])
         d2 = g("Add", d2, g("Mul", difference, difference))
@@ -175,17 +160,17 @@ def _squared_distances(g: _Graph, z: str, f: Expansion) -> str:
 
 def _kernel_values(g: _Graph, z: str, f: Expansion) -> str:
     kind, gamma, coef0, degree = f.kernel.formula
-    if kind in (POLYNOMIAL, SIGMOID):
+    if kind in (kernels.POLYNOMIAL, kernels.SIGMOID):
         inner = g("Add", g("MatMul", z, gamma * dense(f.vectors).T), coef0)
-        return g("Pow", inner, float(degree)) if kind == POLYNOMIAL else g("Tanh", inner)
-    if kind == TANIMOTO:
+        return g("Pow", inner, float(degree)) if kind == kernels.POLYNOMIAL else g("Tanh", inner)
+    if kind == kernels.TANIMOTO:
         dots, norms = _dots_and_norms(g, z, dense(f.vectors))
         union = g("Sub", norms, dots)
         return g("Where", g("Greater", union, 0.0), g("Div", dots, union), 1.0)
-    if kind == GAUSSIAN:
+    if kind == kernels.GAUSSIAN:
         return g("Exp", g("Mul", _squared_distances(g, z, f), -gamma))
-    assert kind == MATERN
-    stretch, first, second = MATERN_TERMS[degree]
+    assert kind == kernels.MATERN
+    stretch, first, second = kernels.MATERN_TERMS[degree]
     s = g("Sqrt", g("Mul", _squared_distances(g, z, f), stretch * gamma))
     polynomial = g("Add", g("Mul", s, g("Add", g("Mul", s, second), first)), 1.0)
     return g("Mul", polynomial, g("Exp", g("Neg", s)))
@@ -225,10 +210,9 @@ def write_onnx(model: Model, path: Path) -> list[str]:
     g.nodes.append(helper.make_node("Identity", [y], [name]))
     shape = ["rows"] if model.flat else ["rows", len(model.targets)]
     output = helper.make_tensor_value_info(name, TensorProto.DOUBLE, shape)  # type: ignore[arg-type]
-    opsets = [
-        helper.make_opsetid("", 20),
-        *[helper.make_opsetid("ai.onnx.ml", 2)] * bool(schema.categories),
-    ]
+    opsets = [helper.make_opsetid("", 20)]
+    if schema.categories:
+        opsets.append(helper.make_opsetid("ai.onnx.ml", 2))
     result = helper.make_model(
         helper.make_graph(g.nodes, "svrtune", g.inputs, [output], g.constants),
         opset_imports=opsets,

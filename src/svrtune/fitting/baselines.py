@@ -19,9 +19,9 @@ from svrtune.transforms.moments import plain_moments
 MEAN, RECENT, TREES = "the mean", "the recent mean", "boosted trees"
 _PENALTIES = np.geomspace(1e-4, 1e5, 19)
 _EXACT_RIDGE = 2000  # the most rows or columns at which one decomposition serves every penalty
-_TREE_COLUMNS = 500
+_TREE_COLUMNS = 500  # of a sparse table, since trees need dense ones
 _TREE_COUNTS = (1, 3, 6, 12, 25, 50)
-_COMPONENTS = 20
+_COMPONENTS = 20  # of PLS; spectra seldom gain from more
 _WINDOWS = 2 ** np.arange(12)  # numbers of latest times
 
 
@@ -66,7 +66,7 @@ def _ridge(X: Matrix, y: Floats, weight: Floats, new: Matrix) -> Floats:
 def _trees(X: Matrix, y: Floats, weight: Floats, new: Matrix) -> Floats:
     from sklearn.ensemble import HistGradientBoostingRegressor
 
-    if is_sparse(X):  # trees need dense columns, so they get the fullest
+    if is_sparse(X):  # the fullest columns
         kept = np.argsort(-np.bincount(X.indices, minlength=X.shape[1]))[:_TREE_COLUMNS]
         X, new = X[:, kept], new[:, kept]
     model = HistGradientBoostingRegressor(

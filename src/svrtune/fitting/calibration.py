@@ -55,7 +55,7 @@ def known_rows(data: TargetData, held: HeldOut) -> Known:
     return Known(rows, first[picked], weight / weight.mean())
 
 
-def _likeness(values: Floats, weight: Floats, cluster: Ints) -> float:
+def _intraclass_correlation(values: Floats, weight: Floats, cluster: Ints) -> float:
     """A high estimate of the share of the variance that lies between clusters."""
     from scipy.special import chdtri
 
@@ -75,12 +75,14 @@ def _independent(errors: Floats, weight: Floats, cluster: Ints) -> float:
     """How many independent rows these are worth, when rows of a cluster err alike."""
     cluster, share = np.unique(cluster, return_inverse=True)[1], weight / weight.sum()
     errors = errors / (np.abs(errors).max() or 1)
-    alike = max(_likeness(values, weight, cluster) for values in (errors, np.abs(errors)))
+    alike = max(
+        _intraclass_correlation(values, weight, cluster) for values in (errors, np.abs(errors))
+    )
     by_cluster = totals(cluster, share)
     return float(1 / (alike * by_cluster @ by_cluster + (1 - alike) * share @ share))
 
 
-def _profiles(X: Matrix, sizes: Floats, clumping: float) -> list[Profile]:
+def _profiles(X: Matrix, sizes: Floats, design_effect: float) -> list[Profile]:
     """For the two columns, if any, along which errors differ far more than chance would have it.
 
     Noise may depend on a column that the prediction ignores, which nearness then cannot show.
@@ -99,17 +101,17 @@ def _profiles(X: Matrix, sizes: Floats, clumping: float) -> list[Profile]:
         counts = np.bincount(labels)
         means, at = totals(labels, relative) / counts, totals(labels, values) / counts
         excess = (
-            counts @ (means - 1) ** 2 / (relative.var() * clumping) - len(counts)
+            counts @ (means - 1) ** 2 / (relative.var() * design_effect) - len(counts)
         ) / math.sqrt(2 * len(counts))
         if excess > _BEYOND_CHANCE:
             found.append((excess, Profile(column, at, np.log(means + 0.05))))
     return [profile for _, profile in sorted(found, key=lambda pair: -pair[0])[:2]]
 
 
-def _slopes(clues: Floats, sizes: Floats, weight: Floats, clumping: float) -> Floats:
+def _slopes(clues: Floats, sizes: Floats, weight: Floats, design_effect: float) -> Floats:
     """Fisher scoring of a gamma regression with a log link."""
     relative, slopes = sizes / (np.average(sizes, weights=weight) or 1), np.zeros(clues.shape[1])
-    penalty = np.diag(_PRIOR_ROWS * clumping * _PRIORS[: len(slopes)])
+    penalty = np.diag(_PRIOR_ROWS * design_effect * _PRIORS[: len(slopes)])
     weighted = clues.T * weight
     for _ in range(8 if sizes.any() else 0):
         pull = weighted @ (relative * np.exp(-clues @ slopes) - 1) - penalty @ slopes
@@ -118,7 +120,7 @@ def _slopes(clues: Floats, sizes: Floats, weight: Floats, clumping: float) -> Fl
 
 
 def _piles(y: Floats, predicted: Floats, weight: Floats) -> list[PileUp]:
-    """At either end of the targets, or at a value that most of them have."""
+    """The values that many targets share: the least, the greatest, or one that most have."""
     order, piles = np.argsort(predicted), []
     # The final model's predictions differ a little from those of the folds.
     margin = 0.25 * float(
@@ -195,7 +197,7 @@ def calibrate(
         y, predicted, weight, held.fold[known.tested], sizes, independent, groups, floor
     )
 
-    points, clumping = predictor.main.points(X), max(1.0, m / independent)
+    points, design_effect = predictor.main.points(X), max(1.0, m / independent)
     distance, local = base.surroundings(points[:m], points, cluster)
     apart = distance[np.isfinite(distance)]
     apart = apart[apart <= sane_distance(apart)] if len(apart) else np.ones(1)
@@ -203,11 +205,11 @@ def calibrate(
         base,
         typical=float(np.median(apart)) or float(apart.max()) or 1.0,
         farthest=_FARTHEST * float(np.quantile(apart, 0.99)),
-        profiles=_profiles(X[:m], sizes, clumping),
+        profiles=_profiles(X[:m], sizes, design_effect),
         piles=_piles(y, centre, weight),
     )
     clues = base.clues(X[:m], centre, distance, local)
-    slopes = _slopes(clues, sizes, weight, clumping)
+    slopes = _slopes(clues, sizes, weight, design_effect)
     ratios = errors * np.exp(-clues @ slopes) * ~_reached(y, centre, base.piles)
     lean = _lean(ratios, weight, independent)
     scores = widening * np.maximum(ratios, -ratios / lean)

@@ -13,14 +13,16 @@ from svrtune.table.table import Table
 _GROUP_NAME = re.compile(
     r"(^|[\W_])(id|subject|patient|participant|individual|animal|specimen|batch|lot)($|[\W_])"
 )
-_ROWS, _COLUMNS = 3000, 40
+_ROWS, _COLUMNS = 3000, 40  # the most that are looked at
+_LEAST_GROUPS, _LEAST_SIZE = 5, 1.5  # fewer are a category, and smaller ones hardly leak
+_LEAST_SETS, _BEYOND_CHANCE = 10, 0.6  # sets of equal rows, and their number over that by chance
 
 
 def _by_name(table: Table) -> list[str]:
     for j, name in enumerate(table.names[:1000] if table.named else ()):
         if _GROUP_NAME.search(fold(name)):
             groups = len(table.column(j).spellings()[0])
-            if 5 <= groups <= len(table) / 1.5:
+            if _LEAST_GROUPS <= groups <= len(table) / _LEAST_SIZE:
                 return [str(name)]
     return []
 
@@ -35,7 +37,11 @@ def _by_values(X: Matrix, schema: Schema) -> list[str]:
     counts = [len(np.unique(together - one)) for one in hashes]
     varied = int(np.argmin(counts))
     by_chance = len(np.unique(random.permuted(np.delete(hashes, varied, 0), axis=1).sum(axis=0)))
-    if not 10 <= counts[varied] < 0.6 * min(by_chance, len(np.unique(together))):
+    if (
+        not _LEAST_SETS
+        <= counts[varied]
+        < _BEYOND_CHANCE * min(by_chance, len(np.unique(together)))
+    ):
         return []
     return [str(schema.names[place]) for k, place in enumerate(schema.used) if k != varied]
 

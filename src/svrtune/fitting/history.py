@@ -8,9 +8,10 @@ from svrtune._utils.arrays import Bools, Floats, Ints, Matrix, totals
 from svrtune.cv.rows import row_hashes
 
 _LONGEST_CYCLE = 400  # steps; a year of days fits
-_LEAST_CYCLES, _SOME_CYCLES = 3, 12
+_LEAST_CYCLES, _SOME_CYCLES = 3, 12  # that a series must hold, and from which chance matters little
 _DIP = 0.7  # values one cycle apart must differ this much less, in variance, than those between
-_KEY_COLUMNS = 50
+_KEY_COLUMNS, _TOLD_APART = 50, 0.9  # columns that are tried, and the share of rows that will do
+_LEAST_MOVES = 8  # to judge foresight by
 _FORESIGHT = 3.0  # standard errors
 
 
@@ -41,7 +42,7 @@ class Series:
         return np.where(np.isnan(found), values[known].mean(), found)
 
     def cycle(self, values: Floats, known: Bools) -> int | None:
-        """The number of steps after which the values repeat themselves, if there is one."""
+        """The length of the values' cycle in steps, if they have one."""
         moment = np.unique(self.time[known], return_inverse=True)[1]
         y = (totals(moment, values[known]) / np.bincount(moment))[-20 * _LONGEST_CYCLE :]
         longest = min(len(y) // _LEAST_CYCLES, _LONGEST_CYCLE)
@@ -80,7 +81,7 @@ def series_of(
 
     filled = places(key)
     for source in np.unique(sources)[:_KEY_COLUMNS]:
-        if filled > 0.9 * known.sum():
+        if filled > _TOLD_APART * known.sum():
             break
         hashes = np.concatenate(
             [row_hashes(X[:, np.flatnonzero(sources == source)]) for X in parts]
@@ -100,7 +101,7 @@ def foresees_changes(series: Series, y: Floats, predicted: Floats, known: Bools)
     past = np.array([y, *(series.before(y, known, steps) for steps in (1, 2, 3))])
     moves = np.vstack([predicted - series.before(predicted, known), -np.diff(past, axis=0)]).T
     moves = moves[known & np.isfinite(moves).all(axis=1)]
-    if len(moves) < 8:
+    if len(moves) < _LEAST_MOVES:
         return False
     moves /= np.abs(moves).max() or 1
     news = moves[:, :2] - moves[:, 2:] @ np.linalg.lstsq(moves[:, 2:], moves[:, :2])[0]

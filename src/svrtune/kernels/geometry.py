@@ -9,7 +9,8 @@ from svrtune._utils.arrays import Floats
 from svrtune.kernels.points import Points, squared_distances
 
 _PROBES, _NEIGHBOURS = 100, 1000  # rows from which distances are estimated
-_K = 3
+_K = 3  # neighbours whose mean shows the noise
+_WILD_NORM, _WILD_ERROR = 100, 3  # times the median norm and y's deviation: typing errors end here
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,13 @@ def geometry(points: Points, y: Floats, spread: float) -> Geometry:
     d2 = squared_distances(A, B)
     coarse = d2[:, :: max(1, len(others) // 100)]
     apart = coarse[coarse > 0] if coarse.any() else d2[d2 > 0]
-    norm = float(np.mean(np.minimum(A.norms, 100 * np.median(A.norms) or np.inf))) or 1.0
+    norm = float(np.mean(np.minimum(A.norms, _WILD_NORM * np.median(A.norms) or np.inf))) or 1.0
     if len(apart) == 0:
         return Geometry(1.0, 1.0, spread, norm)
     nearest = float(np.median(np.where(d2 > 0, d2, np.inf).min(axis=1)))
     k = min(_K, len(others) - 1)
     d2[probes[:, None] == others] = np.inf
     neighbours = others[np.argpartition(d2, k - 1, axis=1)[:, :k]]
-    errors = np.minimum(np.abs(y[probes] - y[neighbours].mean(axis=1)), 3 * spread)
+    errors = np.minimum(np.abs(y[probes] - y[neighbours].mean(axis=1)), _WILD_ERROR * spread)
     noise = math.sqrt(np.mean(errors**2) * k / (k + 1))
     return Geometry(float(np.median(apart)), nearest, min(noise, spread), norm)

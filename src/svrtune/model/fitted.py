@@ -6,13 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from svrtune._utils.arrays import (
-    Bools,
-    Floats,
-    Ints,
-    Matrix,
-    totals,
-)
+from svrtune._utils.arrays import Bools, Floats, Ints, Matrix, totals
 from svrtune.kernels.points import Points
 from svrtune.model.domain import Domain
 from svrtune.model.intervals import Calibration

@@ -15,6 +15,7 @@ from svrtune._utils.errors import InputError
 from svrtune.kernels.points import Points, squared_distances
 from svrtune.transforms.target import TargetTransform
 
+_NEIGHBOURS, _NEIGHBOURLY = 10, 30  # nearby errors are at least so many, or this part of all
 _BAND_CELLS = 2**16  # distances are taken in bands that stay in the cache
 
 
@@ -102,7 +103,10 @@ class Calibration:
         With `units`, the points are the first known rows, and each ignores its own unit.
         """
         distance, local, m = np.empty(len(points)), np.empty(len(points)), len(self.sizes)
-        k, amounts = min(max(10, m // 30), m) - 1, np.array([self.weight * self.sizes, self.weight])
+        k, amounts = (
+            min(max(_NEIGHBOURS, m // _NEIGHBOURLY), m) - 1,
+            np.array([self.weight * self.sizes, self.weight]),
+        )
         for rows in bands(points, known):
             d2 = squared_distances(points[rows], known)
             if units is not None:

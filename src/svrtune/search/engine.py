@@ -21,6 +21,7 @@ from svrtune.solver.solve import default_budget
 # Tolerances, as shares of the held-out error. The tight one keeps losses within 1% of exact.
 TIGHT, LOOSE = 0.02, 0.1
 _NEAR = 4.0  # from further away, a warm start is no faster than a cold one
+_PER_GAMMA, _OTHER_KERNEL = 2, 1.5  # a new kernel matrix disturbs a solution more than a new C
 _HOPELESS = 2.0  # standard errors behind the leader, after the first folds
 _FIRST_FOLDS, _LEAST_RACE_ROWS = 0.4, 40  # their share, and the test rows that it takes to judge
 _BATCH = 256  # candidates
@@ -32,7 +33,7 @@ def for_solving(resources: Resources) -> Resources:
     return resources.with_memory(resources.memory * 7 // 8)
 
 
-def _snake(trials: list[Trial]) -> list[Trial]:
+def _in_path_order(trials: list[Trial]) -> list[Trial]:
     """Rising C, with ε stepping back and forth, so that neighbours follow each other."""
     turn = {C: i % 2 for i, C in enumerate(sorted({t.candidate.C for t in trials}))}
     return sorted(
@@ -41,10 +42,10 @@ def _snake(trials: list[Trial]) -> list[Trial]:
 
 
 def _distance(a: Candidate, b: Candidate) -> float:
-    """How poor a start the solution of `b` is for `a`."""
-    apart = abs(math.log(a.C / b.C)) + 2 * abs(math.log(a.kernel.gamma / b.kernel.gamma))
+    """How poor a start the solution of `b` is for `a`, as a distance in log C."""
+    apart = abs(math.log(a.C / b.C)) + _PER_GAMMA * abs(math.log(a.kernel.gamma / b.kernel.gamma))
     apart += abs(a.epsilon - b.epsilon) / (a.epsilon + b.epsilon + 1e-300)
-    return apart + 1.5 * (a.data is not b.data or a.kernel.name != b.kernel.name)
+    return apart + _OTHER_KERNEL * (a.data is not b.data or a.kernel.name != b.kernel.name)
 
 
 class Engine:
@@ -88,12 +89,8 @@ class Engine:
         self._advance(trials, first, looseness)
         early = [self._score(trial, first) for trial in trials]
         leader = max(early, key=lambda score: score.value)
-        hopeful = [
-            trial
-            for trial, score in zip(trials, early, strict=True)
-            if trial.complete
-            or not score.value < leader.value - _HOPELESS * score.standard_error(leader)
-        ]
+        out = [s.value < leader.value - _HOPELESS * s.standard_error(leader) for s in early]
+        hopeful = [t for t, far in zip(trials, out, strict=True) if t.complete or not far]
         self._advance(hopeful, len(self.folds), looseness)
         reference = best_of([t for t in hopeful if self._score(t, first) is leader] or hopeful)
         for trial, score in zip(trials, early, strict=True):
@@ -139,7 +136,7 @@ class Engine:
         timed = self.resources.deadline < math.inf
         size = min(most, 1 + _TIMED_BATCH_ROWS // self.rows if timed else _BATCH)
         batch: list[list[Trial]] = []
-        for group in map(_snake, groups.values()):
+        for group in map(_in_path_order, groups.values()):
             for start in range(0, len(group), size):
                 path = group[start : start + size]
                 if batch and sum(map(len, batch)) + len(path) > size:

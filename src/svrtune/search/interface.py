@@ -33,8 +33,9 @@ class Variant:
     near: Hyperparameters | None = None  # where to start looking
     optimism: float = 1.0  # errors on rows that its scales never saw, over those on rows they did
 
-    def but(self, **choices: Any) -> "Variant":
-        return replace(self, choices=replace(self.choices or Choices(), **choices))
+    def but(self, transform: FeatureTransform | None = None, **choices: Any) -> "Variant":
+        changed = replace(self.choices or Choices(), **choices)
+        return replace(self, transform=transform or self.transform, choices=changed)
 
 
 @dataclass(frozen=True)

@@ -31,12 +31,8 @@ class _Scales:
     def __init__(
         self, search: Search, base: Proposal, halves: list[Ints], log: ScaleColumns | None
     ) -> None:
-        self.search, self.variant, self.start, self.log = (
-            search,
-            base.variant,
-            base.space.start,
-            log,
-        )
+        self.search, self.log = search, log
+        self.variant, self.start = base.variant, base.space.start
         self.rows, Z = search.shuffled[0][: 2 * _HALF_ROWS[1]], self.start.data.points.X
         self.live = np.flatnonzero(Z.any(axis=0))
         self.Z, self.logs = np.clip(Z[:, self.live], -_WILD, _WILD), None

@@ -6,24 +6,16 @@ from functools import partial
 
 from svrtune.search.interface import Proposal, Search, Stage
 from svrtune.search.local_grid import local_grid, polish, sparsest_tube, step_up, wider_tubes
-from svrtune.search.scales import learn_scales
 from svrtune.search.settings import Settings
-from svrtune.search.stages import (
-    auto_start,
-    choose_columns,
-    choose_kernel,
-    choose_target,
-    named_start,
-)
+from svrtune.search.stages import CHOICES, auto_start, named_start
 from svrtune.search.strategies import STRATEGIES, heuristic
 from svrtune.search.variants import LEAST_ROWS
 
 FIRST_ROWS = 2000  # on which "auto" makes its choices
+_NEARLY = 1.5  # a sample that is nearly all rows would save nothing
 _GROWTH, _MOST_GROWTH = 4, 6  # from one sample to the next, and to all rows
 GRID_ROWS, SEARCH_ROWS = 12_000, 50_000  # the most for whole grids, and for any search
 _FALLBACK_ROWS = 500  # take a moment at most
-
-CHOICES: list[Stage] = [choose_columns, learn_scales, choose_target, choose_kernel]
 
 
 @dataclass(frozen=True)
@@ -46,7 +38,10 @@ def _score(leader: Proposal, search: Search) -> Proposal:
 def rounds(settings: Settings, rows: int) -> list[Round]:
     if settings.search != "auto":
         return [Round(rows, [STRATEGIES[settings.search]], named_start, all_folds=True)]
-    sizes, sparse = [rows if rows <= 1.5 * FIRST_ROWS else FIRST_ROWS], settings.select == "sparse"
+    sizes, sparse = (
+        [rows if rows <= _NEARLY * FIRST_ROWS else FIRST_ROWS],
+        settings.select == "sparse",
+    )
     while (last := sizes[-1]) < rows:
         near_the_end = rows <= _MOST_GROWTH * last or _GROWTH * last > SEARCH_ROWS
         sizes.append(rows if near_the_end else _GROWTH * last)

@@ -66,12 +66,8 @@ class Space:
 
     def widened(self) -> dict[str, Axis]:
         """The ranges that a local search may reach. The user's own are not widened."""
-        return {
-            name: a
-            if a.listed
-            else replace(a, low=a.low / _REACH[name][0], high=a.high * _REACH[name][1])
-            for name, a in self.axes.items()
-        }
+        free = [(name, a, *_REACH[name]) for name, a in self.axes.items() if not a.listed]
+        return self.axes | {k: replace(a, low=a.low / x, high=a.high * y) for k, a, x, y in free}
 
 
 def space_for(data: PreparedData, kernel: Kernel, given: dict[str, Axis]) -> Space:

@@ -1,6 +1,5 @@
 """Where a search starts, and the stages in which "auto" chooses the columns, target and kernel."""
 
-import itertools
 from dataclasses import replace
 
 from svrtune._utils.errors import InputError
@@ -8,7 +7,8 @@ from svrtune.cv.rows import UniqueRows
 from svrtune.kernels.table import FAMILIES
 from svrtune.model.predictor import Term
 from svrtune.model.records import Choices
-from svrtune.search.interface import Proposal, Search, Variant
+from svrtune.search.interface import Proposal, Search, Stage, Variant
+from svrtune.search.scales import learn_scales
 from svrtune.search.variants import try_out, winner
 from svrtune.transforms import columns
 from svrtune.transforms.steps import FeatureTransform
@@ -19,17 +19,14 @@ _HEADROOM = 1.5
 # Shares of the mean that are added before a logarithm. The first keeps values near zero from ruling
 # the fit, and the second makes a gentler curve.
 _LIFTS = 0.05, 0.7
+_SPECTRAL = (False, 1), (False, 2), (True, 0), (True, 1), (True, 2)  # normalised; which derivative
 # The first judges the other choices, being seldom far off. RBF is the plain choice among them.
-KERNELS = ("matern32", "rbf", "exponential", "linear", "tanimoto")
+TRIED_KERNELS = ("matern32", "rbf", "exponential", "linear", "tanimoto")
 
 
 def _standardised(search: Search, kernel: str) -> Variant:
-    X, y, weight, scale = (
-        search.unique.X,
-        search.unique.y,
-        search.unique.weight,
-        search.settings.scale,
-    )
+    X, y, weight = search.unique.X, search.unique.y, search.unique.weight
+    scale = search.settings.scale
     # Tanimoto similarity is defined on the counts themselves.
     as_given = not scale or kernel == "tanimoto"
     scaling = columns.as_given(X.shape[1]) if as_given else columns.standardised(X, weight)
@@ -50,11 +47,9 @@ def auto_start(search: Search) -> Proposal:
         raise InputError(
             f"spectra needs at least {columns.LEAST_CHANNELS} columns; got {X.shape[1]}"
         )
-    plain = _standardised(search, KERNELS[0] if s.kernel == "auto" else s.kernel)
+    plain = _standardised(search, TRIED_KERNELS[0] if s.kernel == "auto" else s.kernel)
     if plain.choices == Choices("own"):
-        plain = replace(
-            plain, transform=FeatureTransform([columns.with_even_bits(plain.transform.scaling, X)])
-        )
+        plain = plain.but(FeatureTransform([columns.with_even_bits(plain.transform.scaling, X)]))
     return try_out([replace(plain, target=floored(plain.target, search.unique.y))], search)[0]
 
 
@@ -63,26 +58,18 @@ def choose_columns(leader: Proposal, search: Search) -> Proposal:
     s, X, weight, plain = search.settings, search.unique.X, search.unique.weight, leader.variant
     if not (s.scale and leader.space.start.kernel.ignores_offset):
         return leader
-    own, found = plain.transform.scaling, []
+    own, found, spectral = plain.transform.scaling, [], []
     if (log := columns.logged(X, weight, own)) is not None:
-        found.append(replace(plain, transform=FeatureTransform([log])).but(columns="log"))
+        found.append(plain.but(FeatureTransform([log]), columns="log"))
     if columns.could_share_a_scale(own) or s.spectra:
-        found.append(
-            replace(plain, transform=FeatureTransform([columns.shared_scale(own)])).but(
-                columns="shared"
-            )
-        )
-    spectral = [
-        replace(plain, transform=columns.spectral(X, weight, normalise, order)).but(
-            normalised=normalise, derivative=order
-        )
-        for normalise, order in itertools.product((False, True), range(3))
-        if s.spectra and (normalise or order)
-    ]
+        found.append(plain.but(FeatureTransform([columns.shared_scale(own)]), columns="shared"))
+    for normalise, order in _SPECTRAL if s.spectra else ():
+        transform = columns.spectral(X, weight, normalise, order)
+        spectral.append(plain.but(transform, normalised=normalise, derivative=order))
     found += spectral
     for base in (plain, *spectral):
         if (turned := columns.decorrelated(X, base.transform)) is not None:
-            found.append(replace(base, transform=turned).but(components=True))
+            found.append(base.but(turned, components=True))
     return winner([leader, *try_out(found, search)], search)
 
 
@@ -114,7 +101,9 @@ def choose_kernel(leader: Proposal, search: Search) -> Proposal:
     X, variant = search.unique.X, leader.variant
     # A gamma that the user gave must be used.
     names = [
-        n for n in KERNELS[1:] if FAMILIES[n].has_gamma or not search.settings.axes["gamma"].listed
+        n
+        for n in TRIED_KERNELS[1:]
+        if FAMILIES[n].has_gamma or not search.settings.axes["gamma"].listed
     ]
     found = [replace(variant, kernel=name) for name in names if name != "tanimoto"]
     binary, constant = columns.binary_columns(X), columns.constant_columns(X)
@@ -126,6 +115,9 @@ def choose_kernel(leader: Proposal, search: Search) -> Proposal:
         found.append(Variant(bits, variant.target, "tanimoto", choices))
     proposals = [leader, *try_out(found, search)]
     return winner(sorted(proposals, key=lambda each: each.variant.kernel != "rbf"), search)
+
+
+CHOICES: list[Stage] = [choose_columns, learn_scales, choose_target, choose_kernel]
 
 
 def restrained(term: Term, unique: UniqueRows) -> Term:

@@ -15,6 +15,8 @@ from svrtune.kernels.points import Points
 from svrtune.kernels.table import Kernel
 
 LINEAR = Kernel("linear")
+_POOL, _POOL_EACH = 2000, 8  # rows to choose among: at least so many, and so many for each landmark
+_RANK = 1e-11  # of the largest eigenvalue; smaller ones are rounding error
 _LEAST_BYTES, AMPLE_BYTES = 160, 300  # for each pair of landmarks: in one solve, and in a search
 
 
@@ -24,7 +26,7 @@ def choose_landmarks(points: Points, count: int | None) -> Ints | None:
         return None
     from sklearn.cluster import kmeans_plusplus
 
-    pool = np.random.default_rng(0).permutation(len(points))[: max(2000, 8 * count)]
+    pool = np.random.default_rng(0).permutation(len(points))[: max(_POOL, _POOL_EACH * count)]
     return np.unique(
         pool[kmeans_plusplus(points.X[pool], count, random_state=0, n_local_trials=3)[1]]
     )
@@ -84,7 +86,7 @@ def lift(kernel: Kernel, points: Points, landmarks: Ints, resources: Resources) 
     marks = points[landmarks]
     square = gram.values(kernel, marks, marks)
     sizes, vectors = np.linalg.eigh(square)
-    kept = sizes > 1e-11 * max(sizes[-1], 1e-290)
+    kept = sizes > _RANK * max(sizes[-1], 1e-290)
     basis = vectors[:, kept] / np.sqrt(sizes[kept]) if kept.any() else np.zeros((len(sizes), 1))
     X, n = _OnDemand(kernel, points, marks, basis, resources), len(points)
     if 8 * n * basis.shape[1] > resources.memory // 2:

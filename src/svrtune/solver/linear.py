@@ -44,13 +44,10 @@ class FeatureSystem:
         if len(free) <= self.X.shape[1] + 64:
             F = self.X[free]
             return cholesky_solve(dense(F @ F.T), ridge, right)[0]
-        chunks = self._chunks(len(free))
+        chunks, width = self._chunks(len(free)), self.X.shape[1]
 
         def moments(some: list[slice]) -> tuple[Floats, Floats]:
-            square, cross = (
-                np.zeros(2 * (self.X.shape[1],)),
-                np.zeros((len(right), self.X.shape[1])),
-            )
+            square, cross = np.zeros((width, width)), np.zeros((len(right), width))
             for chunk in some:
                 self.resources.check()
                 F = self.X[free[chunk]]
@@ -59,14 +56,10 @@ class FeatureSystem:
             return square, cross
 
         # Always the same eight sums, so that rounding does not depend on the number of threads.
-        squares, crosses = zip(
-            *self.resources.map(moments, [chunks[k::8] for k in range(min(8, len(chunks)))]),
-            strict=True,
-        )
-        inner = cholesky_solve(reduce(iadd, squares), ridge, reduce(iadd, crosses))[0]
-        return (
-            np.asarray(right - [self.pull(row, free) for row in inner]) / ridge
-        )  # Woodbury's identity
+        sums = self.resources.map(moments, [chunks[k::8] for k in range(min(8, len(chunks)))])
+        square, cross = (reduce(iadd, parts) for parts in zip(*sums, strict=True))
+        inner = cholesky_solve(square, ridge, cross)[0]  # by Woodbury's identity
+        return np.asarray(right - [self.pull(row, free) for row in inner]) / ridge
 
 
 def _rebalance(beta: Floats, bound: Floats, slack: Floats) -> None:
@@ -97,11 +90,8 @@ def improve_linear(
     if not is_sparse(X) or X.shape[1] <= _NEWTON_COLUMNS:
         return newton(FeatureSystem(points, resources), r, beta, bound, epsilon, 0.5 * tol, proceed)
     gain, cost, free = survey(r, beta, bound, epsilon)
-    rows = (
-        select(r, beta, bound, epsilon, max(2048, free // 4, len(r) // 16), len(r) + 64)
-        if beta.any()
-        else np.flatnonzero(bound)
-    )
+    extra = max(2048, free // 4, len(r) // 16)
+    rows = select(r, beta, bound, epsilon, extra, len(r) + 64) if beta.any() else bound.nonzero()[0]
     rows = np.random.default_rng(0).permutation(rows)
     part, target = beta[rows], max(0.25 * tol, 0.004 * (gain - cost))
     loose = (beta != 0) & (np.abs(beta) < bound)

@@ -5,6 +5,7 @@ owner writes to it, so a barrier is needed only where threads read each other's 
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numba import cuda
@@ -106,19 +107,12 @@ def descend_one(
 
 
 def descend(
-    gpu: Gpu,
-    K: Block,
-    r: Floats,
-    beta: Floats,
-    bound: Floats,
-    epsilon: float,
-    tol: float,
-    most: int,
+    gpu: Gpu, K: Block, rows: Sequence[Floats], epsilon: float, tol: float, most: int
 ) -> int:
-    """Like `smo.descend`, on a block that is in the GPU's memory."""
+    """Like `smo.descend`, on a block that the GPU holds. `rows` are β, residual and bounds."""
     with gpu.in_use():
-        state, taken = gpu.send(np.array([beta, r, bound])), gpu.xp.zeros(1)
+        state, taken = gpu.send(rows), gpu.xp.zeros(1)
         matrix = K.values, K.values.diagonal().copy(), K.scale
         descend_one[1, THREADS](*matrix, state, epsilon, tol, min(most, LAUNCH_STEPS), taken)
-        beta[:], r[:] = gpu.fetch(state[:2])
+        rows[0][:], rows[1][:] = gpu.fetch(state[:2])
         return int(gpu.fetch(taken)[0])

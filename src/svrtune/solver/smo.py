@@ -158,13 +158,8 @@ def _solve_working_set(
 ) -> int:
     """Epochs of SMO with a momentum step between them; an epoch that loses ground is undone."""
     m = len(rows)
-    g, old_g, beta, bound, old_beta = (
-        state[_RESIDUAL],
-        state[_OLD_RESIDUAL],
-        coef[0],
-        coef[1],
-        coef[2],
-    )
+    g, old_g = state[_RESIDUAL], state[_OLD_RESIDUAL]
+    beta, bound, old_beta = (coef[0], coef[1], coef[2])
     gathered = np.zeros(m, np.bool_)
     iterations, streak, undo, done = 0, 0, False, False
     while True:

@@ -19,10 +19,11 @@ from svrtune.solver.rules import converged
 from svrtune.solver.selection import LANES, select, survey
 from svrtune.solver.smo import MOST_ROWS, descend, subtract_rows, trustworthy, work_slice
 
-_NEWTON_STEPS = 3000
+_NEWTON_STEPS = 3000  # far more than a solve that can converge takes
 _NEWTON_ROWS = 2560  # one factorisation then takes about 0.2 s
-_LINEAR_ROWS, _LINEAR_ROUNDS = 2000, 50
-_SWEEP_ROWS, _NEIGHBOURHOOD = 1536, 2560
+_LINEAR_ROWS, _LINEAR_ROUNDS = 2000, 50  # with fewer rows, a linear kernel's matrix is faster
+_SWEEP_ROWS, _NEIGHBOURHOOD = 1536, 2560  # blocks of these sizes are quick to fill and to solve
+_FALSE_ENDS = 4  # being "done" this often shows that float32 cannot hold a problem
 _WHOLE_MATRIX_ROWS = 4096  # above this, one fit is faster on blocks of the matrix
 
 _scratch = threading.local()
@@ -122,13 +123,13 @@ class _Run:
         while self.iterations < self.budget:
             self.resources.check()
             left = self.budget - self.iterations
-            problem = r, beta, bound, epsilon, tol
-            if self.resources.gpu is None:
-                self.iterations += descend(K.values, K.scale, *problem, space, left, work)
+            if (gpu := self.resources.gpu) is None:
+                steps = descend(K.values, K.scale, r, beta, bound, epsilon, tol, space, left, work)
             else:
                 from svrtune.solver import on_gpu
 
-                self.iterations += on_gpu.descend(self.resources.gpu, K, *problem, left)
+                steps = on_gpu.descend(gpu, K, (beta, r, bound), epsilon, tol, left)
+            self.iterations += steps
             gain, cost, free = survey(r, beta, bound, epsilon)
             if converged(gain, cost, tol) or free + LANES > self.smo_rows < len(r):
                 return
@@ -292,8 +293,7 @@ def solve(
         if not exact and (finished or run.use_newton or shared is None):
             run.refresh()
             exact, refreshes = True, refreshes + 1
-            # Being "done" again and again shows that float32 cannot hold this problem.
-            run.use_newton |= refreshes >= 4 and not run.newton_failed
+            run.use_newton |= refreshes >= _FALSE_ENDS and not run.newton_failed
         elif shared is None or run.use_newton:
             run.improve_worst(tol, gain - cost)
             drifting = np.abs(beta).sum() * 1e-7 > tol and run.iterations > 100 * n

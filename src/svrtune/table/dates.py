@@ -44,25 +44,16 @@ _SHAPES = [
     r"(?P<m>\d\d?)[-/](?P<y>\d{4})(?P<d>)" + _TIME,
     rf"{_WEEKDAY}(?P<d>\d\d?)[-/.] ?(?P<m>\d\d?)[-/.] ?(?P<y>\d{{4}}|\d\d){_TIME}",
 ]
-_HOURS_AHEAD = {
-    "Z": 0,
-    "UTC": 0,
-    "GMT": 0,
-    "WET": 0,
-    "WEST": 1,
-    "BST": 1,
-    "CET": 1,
-    "CEST": 2,
-    "EET": 2,
-    "EEST": 3,
-    **{f"{zone}{time}T": -5 - k + (time == "D") for k, zone in enumerate("ECMP") for time in "SD"},
-}
+_HOURS_AHEAD = {"Z": 0, "UTC": 0, "GMT": 0, "BST": 1}
+_HOURS_AHEAD |= {f"{z}E{s}T": k + len(s) for k, z in enumerate("WCE") for s in ("", "S")}
+_HOURS_AHEAD |= {f"{z}{s}T": -5 - k + (s == "D") for k, z in enumerate("ECMP") for s in "SD"}
 _MOST_MONTH_WORDS = 24  # twelve, each in full and cut short
 _ENGLISH = (
     "january february march april may june july august september october november december".split()  # noqa: SIM905
 )
 _EMPTY_YEARS = 25  # two-digit years that leave this many out show where their century begins
-_YEARS_AHEAD = 5
+_YEARS_AHEAD = 5  # dates begin in the past, or hardly later
+_SERIALS = 15_000, 70_000  # 1941 and 2091
 
 
 @dataclass(frozen=True)
@@ -246,5 +237,7 @@ def may_be_compact_dates(values: Floats) -> bool:
 
 
 def are_serial_dates(values: Floats) -> bool:
-    """Whether these could be a spreadsheet's day numbers, from 1941 to 2091."""
-    return not ((values < 15_000) | (values > 70_000)).any() and not np.isnan(values).all()
+    """Whether these could be a spreadsheet's day numbers."""
+    return (
+        not ((values < _SERIALS[0]) | (values > _SERIALS[1])).any() and not np.isnan(values).all()
+    )

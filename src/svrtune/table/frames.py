@@ -13,14 +13,7 @@ from svrtune.table.column import Column
 from svrtune.table.table import Conventions, Table
 from svrtune.table.text import cells_of, whole
 
-_NOT_NUMBERS = (
-    str,
-    datetime.date,
-    datetime.time,
-    datetime.timedelta,
-    np.datetime64,
-    np.timedelta64,
-)
+_TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
 def _storable(series: Any) -> Any:
@@ -61,7 +54,7 @@ def _mixed_array(values: Any) -> Any:
         return None
     if values.dtype.kind == "O":
         kinds = set(map(type, values.ravel()))
-        return values if any(issubclass(kind, _NOT_NUMBERS) for kind in kinds) else None
+        return values if any(issubclass(kind, (str, *_TIMES)) for kind in kinds) else None
     return values if values.dtype.kind in "UTMm" else None
 
 

@@ -5,6 +5,9 @@ import numpy as np
 from svrtune._utils.arrays import Floats, Matrix, is_sparse
 
 _ROWS, _MOST_TERMS = 1000, 4
+_LEAST_LEVELS = 12  # a target with fewer values could follow a column by chance
+_ROUNDING = 2e-3  # of the target's deviation, for the few digits that a file has
+_STRICT = 0.9  # the share of the target's steps that a monotone column must move in too
 
 
 def _unit_columns(X: Floats) -> Floats:
@@ -17,7 +20,7 @@ def giveaways(X: Matrix, y: Floats) -> list[int]:
     """Places of columns in X; empty if there are none."""
     rows = np.flatnonzero(~np.isnan(y))
     rows = rows[:: max(1, len(rows) // _ROWS)]
-    if is_sparse(X) or X.shape[1] == 0 or len(np.unique(y[rows])) < 12:
+    if is_sparse(X) or X.shape[1] == 0 or len(np.unique(y[rows])) < _LEAST_LEVELS:
         return []
     X, y = X[rows], y[rows]
     columns, rest = _unit_columns(X), _unit_columns(y)
@@ -28,11 +31,11 @@ def giveaways(X: Matrix, y: Floats) -> list[int]:
         direction = columns[:, chosen[-1]] / max(lengths[chosen[-1]], 1e-7)
         rest = rest - direction * (direction @ rest)
         columns = columns - np.outer(direction, direction @ columns)
-        if np.linalg.norm(rest) < 2e-3:  # leaves room for rounding in the file
+        if np.linalg.norm(rest) < _ROUNDING:
             return sorted(chosen)
     order = np.argsort(y)
     steps = np.diff(X[order], axis=0)[np.diff(y[order]) > 0]
-    follows = np.maximum((steps > 0).mean(axis=0), (steps < 0).mean(axis=0)) > 0.9
+    follows = np.maximum((steps > 0).mean(axis=0), (steps < 0).mean(axis=0)) > _STRICT
     monotone = (steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)
     # With one column, a monotone curve is simply the thing being modelled.
     return list(map(int, np.flatnonzero(follows & monotone)[:1])) if X.shape[1] > 1 else []

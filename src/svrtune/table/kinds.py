@@ -8,13 +8,12 @@ from svrtune._utils.arrays import Floats
 from svrtune.table.column import Column
 from svrtune.table.dates import are_serial_dates, may_be_compact_dates
 from svrtune.table.labels import fold
-from svrtune.table.table import Table
+from svrtune.table.table import FEW_ODD, Table
 from svrtune.table.text import is_text, matches, trimmed
 
 NUMBER, DATE, CATEGORY = "number", "date", "category"
 _DATE_NAME = re.compile(r"(^|(?<!to)[\W_])(date|datum|fecha|timestamp|datetime)($|[\W_])|^day$")
-_FEW_ODD = 0.2  # of the cells: so many unreadable ones are mistakes among numbers
-_MANY_ODD, _VARIED = 0.6, 10  # and so are this many, beside so many different numbers
+_MANY_ODD, _VARIED = 0.6, 10  # so many unreadable cells are mistakes, beside so many numbers
 
 
 def words_of(name: object) -> str:
@@ -66,7 +65,7 @@ def kind_of(table: Table, j: int) -> str:
     # 18.05.10 is a date, unless other cells can only be times of day.
     if 2 * dates > filled and (odd or dates == filled):
         return DATE
-    if plain.any() and odd <= max(1, _FEW_ODD * filled) and odd < filled:
+    if plain.any() and odd <= max(1, FEW_ODD * filled) and odd < filled:
         return NUMBER
     return (
         NUMBER if odd < _MANY_ODD * filled and len(np.unique(values[plain])) > _VARIED else CATEGORY

@@ -33,7 +33,9 @@ _COUNTER_NAME = re.compile(r"(^|[\W_])(number|num|no|nr)\.?$")
 _THING_NAME = re.compile(r"(obs|observation|case|record|entry|item|sample|run|line|seq|order)\W*")
 _AXIS_NAME = re.compile(r"time|day|week|month|year|hour|minute|second|step|cycle|atomic")
 _NOTE_NAME = re.compile(r"^(comment|note|remark|description)s?$")
-_FEW_LABELS = 10
+_FEW_LABELS = 10  # make a category, however wordy they are
+_LEAST_STEPS, _LEAST_NAMES = 8, 5  # with fewer, counting up or never repeating may be chance
+_COUNTS_UP, _VARIED, _UNIQUE = 0.8, 0.2, 0.95  # shares of steps, and of different values, in an id
 # Each cycle's length in days, the span of dates that it takes, and its number of places.
 _CYCLES = ((365.25, 300, 24), (7.0, 14, 7), (1.0, 2, 24))
 _OTHER_KINDS = Advice(
@@ -45,7 +47,11 @@ _OTHER_KINDS = Advice(
 def _counting(numbers: Floats, rows: Ints) -> float:
     """The share of the steps in which whole numbers go up by one, or as the rows' numbers do."""
     known = ~np.isnan(numbers)
-    if known.sum() < 8 or (numbers[:50][known[:50]] % 1).any() or (numbers[known] % 1).any():
+    if (
+        known.sum() < _LEAST_STEPS
+        or (numbers[:50][known[:50]] % 1).any()
+        or (numbers[known] % 1).any()
+    ):
         return -1.0
     steps = np.diff(numbers[known])
     return float(np.mean((steps == 1) | (steps == np.diff(rows[known]))))
@@ -58,14 +64,10 @@ def _counts_the_rows(numbers: Floats, rows: Ints) -> bool:
 def _useless_number(name: str, numbers: Floats, rows: Ints) -> LeftOut | None:
     """Values alone cannot tell an id from a setting that was swept, so the name must agree."""
     low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
-    if not low < high:
-        return (
-            LeftOut.EMPTY
-            if np.isnan(low)
-            else None
-            if np.isnan(numbers).any()
-            else LeftOut.CONSTANT
-        )
+    if np.isnan(low):
+        return LeftOut.EMPTY
+    if low == high:  # its gaps may still tell something
+        return None if np.isnan(numbers).any() else LeftOut.CONSTANT
     an_id, a_counter = _ID_NAME.search(name), _COUNTER_NAME.search(name)
     if not (an_id or a_counter or _THING_NAME.fullmatch(name)) or _AXIS_NAME.search(name):
         return None
@@ -76,10 +78,11 @@ def _useless_number(name: str, numbers: Floats, rows: Ints) -> LeftOut | None:
     known, counting = numbers[~np.isnan(numbers)], _counting(numbers, rows)
     variety = len(np.unique(known)) / len(known)
     # "body_mass_index" and "room number" neither count up nor never repeat.
-    counts_up = (an_id or a_counter) and counting > 0.8 and variety > 0.2
+    counts_up = (an_id or a_counter) and counting > _COUNTS_UP and variety > _VARIED
     return (
         LeftOut.ID
-        if counts_up or (an_id and counting >= 0 and variety > 0.95 and not _AN_INDEX.search(name))
+        if counts_up
+        or (an_id and counting >= 0 and variety > _UNIQUE and not _AN_INDEX.search(name))
         else None
     )
 
@@ -90,13 +93,13 @@ def _useless_text(name: object, labels: list[str], counts: Ints, declared: bool)
     if len(labels) == 1:
         return LeftOut.CONSTANT if filled else LeftOut.EMPTY
     if declared:
-        return LeftOut.NAME if len(filled) == cells >= 5 else None
+        return LeftOut.NAME if len(filled) == cells >= _LEAST_NAMES else None
     wordy = sum(count * len(label.split()) for label, count in filled.items()) >= 4 * cells
     if (wordy or _NOTE_NAME.search(words_of(name))) and (
         2 * cells < counts.sum() or len(filled) > max(_FEW_LABELS, cells / 5)
     ):
         return LeftOut.FREE_TEXT
-    return LeftOut.NAME if len(filled) >= 5 and len(filled) > cells / 2 else None
+    return LeftOut.NAME if len(filled) >= max(_LEAST_NAMES, (cells + 1) / 2) else None
 
 
 def labels_in(table: Table, j: int) -> list[str]:
@@ -211,15 +214,9 @@ def _unusable(table: Table, j: int, groups: Sequence[int], keep: bool) -> LeftOu
         if keep:
             raise InputError(f"column {column.name!r} holds {column.cells.type}, not single values")
         return LeftOut.NESTED
-    if keep:
-        return None
-    return (
-        LeftOut.GROUP
-        if j in groups
-        else LeftOut.INDEX
-        if column is not None and column.is_index
-        else None
-    )
+    if j in groups and not keep:
+        return LeftOut.GROUP
+    return LeftOut.INDEX if column is not None and column.is_index and not keep else None
 
 
 def learn_schema(

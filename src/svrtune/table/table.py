@@ -19,6 +19,8 @@ from svrtune.table.labels import fold, name_key
 from svrtune.table.lines import Account
 from svrtune.table.text import cells_of, is_text
 
+_LONG = 50_000  # rows, from which threads are worth starting
+FEW_ODD = 0.2  # of the cells: so many unreadable ones are mistakes among numbers
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
 _NO_HEADER = Advice(
     "Its columns have no names",
@@ -71,7 +73,7 @@ class Table:
 
     def parse(self) -> None:
         """Read a long table's columns side by side, rather than one by one when first needed."""
-        if self.columns and len(self) > 50_000:
+        if self.columns and len(self) > _LONG:
             with ThreadPoolExecutor(pa.cpu_count()) as pool:
                 list(pool.map(lambda column: column.numbers, self.columns))
 
@@ -172,5 +174,5 @@ class Table:
     def proven_marks(self) -> tuple[set[str], set[str]]:
         """The decimal and thousands marks that the columns of numbers prove."""
         texts = [column.numbers for column in self.all_columns if is_text(column.cells)]
-        proving = [n for n in texts if n.marks and n.unreadable.mean() < 0.2]
+        proving = [n for n in texts if n.marks and n.unreadable.mean() < FEW_ODD]
         return {m for n in proving for m in n.marks}, {m for n in proving for m in n.grouping}

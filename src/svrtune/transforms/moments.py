@@ -6,13 +6,14 @@ from svrtune._utils.arrays import Floats, Ints, Matrix, column_medians, dense, i
 
 _FAR = 25  # times the ninth decile of the distances from the median
 _JUMP = 10  # times the next largest distance: a heavy tail has no such hole in it
+_LEAST_VALUES = 8  # with fewer, none can be called absurd
 _ROUNDING = 1e-15  # a deviation this small beside the values, as of 0.1 + 0.2 and 0.3, is none
 
 
 def _holes(distances: Floats) -> Floats:
     """The distances after which an absurd one follows. At most a tenth are absurd."""
     ordered = np.sort(distances[distances > 0])
-    if len(ordered) < 8:
+    if len(ordered) < _LEAST_VALUES:
         return ordered[:0]
     tail = ordered[-1 - max(1, len(ordered) // 10) :]
     return np.asarray(tail[:-1][(tail[1:] > _JUMP * tail[:-1]) & (tail[1:] > _FAR * tail[0])])
@@ -48,7 +49,9 @@ def _without_absurd(D: Matrix) -> tuple[Matrix, Floats]:
     else:
         D /= unit
     counts = (D != 0).sum(axis=0)
-    suspects = ((abs(D) > 1 / _FAR).sum(axis=0) <= np.maximum(1, counts // 10)) & (counts >= 8)
+    suspects = ((abs(D) > 1 / _FAR).sum(axis=0) <= np.maximum(1, counts // 10)) & (
+        counts >= _LEAST_VALUES
+    )
     for j in np.flatnonzero(suspects):
         cells = D.data[D.indptr[j] : D.indptr[j + 1]] if is_sparse(D) else D[:, j]
         limit = sane_distance(np.abs(cells))

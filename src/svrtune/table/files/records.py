@@ -203,14 +203,6 @@ def split(
         kept = np.flatnonzero(heights[:count])
         places = np.searchsorted(kept, list(spanning)).tolist()
         texts = texts.take(kept) if spanning else texts
-        yield (
-            Records(
-                texts,
-                heights[kept],
-                dict(zip(places, spanning.values(), strict=True)),
-                dialect,
-                last,
-            ),
-            count,
-        )
+        spanning = dict(zip(places, spanning.values(), strict=True))
+        yield Records(texts, heights[kept], spanning, dialect, last), count
         data, first = data[starts[count] :], first + count

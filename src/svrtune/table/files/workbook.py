@@ -86,13 +86,8 @@ def _chosen_sheet(book: Any, source: str, options: ReadOptions) -> Sheet:
     sheets = {name: _values(book, name) for name in names}
     sheets = {name: rows for name, rows in sheets.items() if any(c != "" for r in rows for c in r)}
     expected = set(map(name_key, options.expected))
-    holding = [
-        name
-        for name, rows in sheets.items()
-        if any(
-            expected & set(map(name_key, row)) for row in rows[options.skip_lines :][:_HEADER_ROWS]
-        )
-    ]
+    tops = {name: rows[options.skip_lines :][:_HEADER_ROWS] for name, rows in sheets.items()}
+    holding = [n for n in tops if any(expected & set(map(name_key, row)) for row in tops[n])]
     if not sheets:
         raise InputError(f"{source} is empty")
     if len(names := holding or list(sheets)) > 1:

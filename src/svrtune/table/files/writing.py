@@ -114,15 +114,10 @@ def _typed(parts: Iterable[Part]) -> Iterator[Any]:
         writer.close()
         spool.seek(0)
         for batch in pa.ipc.open_stream(spool):
-            columns = [
-                pc.cast(
-                    pc.if_else(pc.equal(c, ""), None, c),
-                    pa.int64() if _WHOLE in known else pa.float64(),
-                )
-                if known and any_cell
-                else c
-                for c, known, any_cell in zip(batch.columns, kinds, filled, strict=True)
-            ]
+            columns = batch.columns
+            for j in (j for j, known in enumerate(kinds) if known and filled[j]):
+                cells = pc.if_else(pc.equal(columns[j], ""), None, columns[j])
+                columns[j] = pc.cast(cells, pa.int64() if _WHOLE in kinds[j] else pa.float64())
             yield pa.table(columns, batch.schema.names)
 
 
