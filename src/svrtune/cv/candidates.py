@@ -100,7 +100,7 @@ class Candidate:
         width = {"gamma": self.kernel.gamma} if self.kernel.family.has_gamma else {}
         return {"C": self.C, "epsilon": self.epsilon, **width}
 
-    @property
+    @cached_property
     def key(self) -> tuple[object, ...]:
         """Equal for candidates that differ only by rounding."""
         return self.data, self.kernel.name, *(f"{value:.10g}" for value in self.params.values())

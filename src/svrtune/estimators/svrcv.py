@@ -25,6 +25,10 @@ from svrtune.table.schema import Remarks
 Values = float | Sequence[float] | None
 
 
+def _copy(column: Any) -> Any:
+    return [dict(params) for params in column] if isinstance(column, list) else column.copy()
+
+
 class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Support vector regression with C, ε and the kernel width chosen by cross-validation.
 
@@ -179,7 +183,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             values = [value(fitted) for fitted in model.targets]
             return values[0] if len(values) == 1 else values
 
-        self.cv_results_ = each(lambda t: copy.deepcopy(t.results))
+        self.cv_results_ = each(lambda t: {key: _copy(column) for key, column in t.results.items()})
         self.best_index_, self.best_params_ = each(lambda t: t.best_index), each(lambda t: t.params)
         self.best_score_, self.n_splits_ = each(lambda t: t.score), each(lambda t: t.search.folds)
         self.feature_relevance_ = checks.frozen(np.array(each(model.relevance)))

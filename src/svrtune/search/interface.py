@@ -77,9 +77,10 @@ class Search:
 
     def errors(self, proposal: Proposal) -> Score:
         """Its squared held-out errors, whatever the user's score is."""
-        return self._squared.of(
-            self._engine.predictions(self.trial(proposal), len(self._engine.folds))
-        )
+        trial = self.trial(proposal)
+        if self.scores_rows:
+            return trial.score
+        return self._squared.of(self._engine.predictions(trial, len(self._engine.folds)))
 
     def next_level(self) -> None:
         """Later candidates belong to a finer grid."""
