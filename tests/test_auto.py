@@ -7,6 +7,7 @@ from scipy.signal import savgol_filter
 from sklearn.datasets import make_friedman1
 
 from svrtune import SVRCV
+from svrtune.kernels.table import Kernel
 from svrtune.model.records import Choices
 from svrtune.search.gaussian_process import GaussianProcess, Hyperparameters
 from svrtune.transforms import columns as forms
@@ -117,7 +118,7 @@ def test_the_likelihoods_gradient(monkeypatch, kernel):
 
     monkeypatch.setattr(GaussianProcess, "_minimise", compare)
     process = GaussianProcess(
-        np.sin(Z[:, 0]), r.uniform(0.5, 2, 40), [np.arange(40)], kernel, lambda: None
+        np.sin(Z[:, 0]), r.uniform(0.5, 2, 40), [np.arange(40)], Kernel(kernel), lambda: None
     )
     process.one_width(Z, 6.0)
     process.many_widths(

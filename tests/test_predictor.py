@@ -67,3 +67,11 @@ def test_several_terms_are_saved_and_exported(cli, data):
         onnxruntime.InferenceSession("m.onnx").run(None, {"X": X})[0], expected, atol=1e-6
     )
     assert "an average" in cli("export", "m.svr", "--libsvm", "m.txt", fails=True)
+
+
+def test_a_transform_that_ends_in_any_step_can_be_stretched():
+    transform = steps.FeatureTransform(
+        [steps.ScaleColumns(np.ones(3), np.arange(1.0, 4)), steps.NormaliseRows()]
+    )
+    X, scales = R.normal(size=(5, 3)), np.array([2.0, 0, 1])
+    np.testing.assert_allclose(transform.stretched(scales)(X), transform(X) * scales)

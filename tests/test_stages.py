@@ -99,7 +99,7 @@ def test_stages_work_in_any_order_and_a_new_one_fits_in(data, monkeypatch):
     def try_matern52(leader, search):
         return try_out([replace(leader.variant, kernel="matern52")], search)[0]
 
-    monkeypatch.setattr(schedule, "CHOICES", [*stages.CHOICES[::-1], try_matern52])
+    monkeypatch.setattr(schedule, "AUTO_STAGES", [*stages.AUTO_STAGES[::-1], try_matern52])
     model = SVRCV().fit(data[0][:200], data[1][:200])
     assert model.best_params_["kernel"] == "matern52"
     assert model.score(data[0][200:], data[1][200:]) > 0.9

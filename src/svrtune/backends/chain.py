@@ -50,7 +50,7 @@ class Chain:
         return [(candidate.bound, candidate.epsilon) for candidate in self.candidates]
 
     def first_state(self) -> tuple[Floats, float, float]:
-        """β, y in the residual's place, and the bounds; their C; and the first tolerance."""
+        """The starting state (β, y as the residual, the bounds), its C, and the first tolerance."""
         data, (start, C) = self.data, self.start or (None, self.candidates[0].bound)
         beta = np.zeros(len(data.y)) if start is None else start
         tol = max(self.tol, 0.5 * self.looseness * data.spread)

@@ -14,6 +14,7 @@ from svrtune.solver.solve import needs_no_matrix
 
 _KEPT_MATRICES = 6  # a search seldom returns to older ones, and fresh memory is slow to touch
 _LARGE_ROWS = 4000  # above this, half as many are kept, and landmark features are used as they are
+_CELL, _LIFTED_CELL = 4, 12  # bytes for a pair of rows: a float32, and with float64 features too
 _SOLVE_BYTES = 2**20, 2**29  # the least and the most for one solve
 
 Key = tuple[PreparedData, Kernel]
@@ -23,9 +24,9 @@ def _plan(key: Key, memory: int) -> tuple[int, int, bool]:
     """The rows, how many kernels to hold at once, and whether as whole matrices."""
     (data, kernel), n = key, len(key[0].y)
     if data.landmarks is None:
-        cell, wanted = 4, not needs_no_matrix(kernel, data.points)
+        cell, wanted = _CELL, not needs_no_matrix(kernel, data.points)
     else:
-        cell, wanted = 12, n <= max(_LARGE_ROWS, 4 * len(data.landmarks))
+        cell, wanted = _LIFTED_CELL, n <= max(_LARGE_ROWS, 4 * len(data.landmarks))
     room = min(memory * 3 // 8 // (cell * n * n), _KEPT_MATRICES // (1 + (n > _LARGE_ROWS)))
     if room and wanted and n <= gram.MOST_MATRIX_ROWS:
         return n, room, True

@@ -16,8 +16,8 @@ from svrtune.cli.terminal import announcing_compilation, say, say_json
 def fit(
     context: typer.Context,
     file: o.TableFile,
+    *,
     roles: o.Roles,
-    reading: o.Reading,
     output: Annotated[Path | None, o.option("Save the model here.", "--output", "-o")] = None,
     report: Annotated[Path | None, o.option("Write an HTML report here.")] = None,
     as_json: o.Json = False,
@@ -26,6 +26,7 @@ def fit(
     ] = True,
     test: Annotated[Path | None, o.option("Measure it on this table instead.")] = None,
     outer_cv: Annotated[int, o.option("Outer folds, for that error.")] = 5,
+    reading: o.Reading,
     search: Annotated[
         str, o.option("auto, nested, grid, heuristic, sequential or around_heuristic.")
     ] = "auto",

@@ -14,6 +14,10 @@ from svrtune._utils.errors import InputError
 
 _VALUES = "One number fixes it; several, with commas, give the grid or the range."
 _SEPARATORS = "A character, tab, space, or fixed for fixed widths."
+_DECIMAL = "The decimal mark, . or , where 1.234 is ambiguous."
+_ORDER = "Where 01/02/2024 is ambiguous."
+_GAPS = "Codes and words for a gap, with commas; '' for no codes."
+_TIME = "A column of times: train on earlier rows, test on later."
 _TARGETS = "The column to predict, or several with commas."
 _GROUPS = "Columns that name a group of rows to keep together."
 
@@ -55,10 +59,10 @@ class Reading:
     encoding: Annotated[str | None, option("If not UTF-8, UTF-16 or Windows-1252.")] = None
     separator: Annotated[str | None, option(_SEPARATORS, "--separator", "--sep")] = None
     skip_lines: Annotated[int, typer.Option(min=0, help="Lines to pass over first.")] = 0
-    decimal: Annotated[str | None, option("The decimal mark, where 1.234 is ambiguous.")] = None
-    day_first: Annotated[bool | None, option("For 01/02/2024.", "--day-first/--month-first")] = None
+    decimal: Annotated[str | None, option(_DECIMAL)] = None
+    day_first: Annotated[bool | None, option(_ORDER, "--day-first/--month-first")] = None
     date_format: Annotated[str | None, option("As for strptime, such as %y.%m.%d.")] = None
-    gaps: Annotated[str | None, option("Codes and words for a gap; '' for no codes.")] = None
+    gaps: Annotated[str | None, option(_GAPS)] = None
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Roles:
     categorical: Annotated[str | None, option("Columns of codes, to take as categories.")] = None
     weight: Annotated[str | None, option("A column of row weights.")] = None
     group: Annotated[str | None, option(_GROUPS, "--group", "--groups")] = None
-    time: Annotated[str | None, option("A column of times: test on later rows.")] = None
+    time: Annotated[str | None, option(_TIME)] = None
     no_time: Annotated[bool, option("Shuffle even if dates are in row order.", "--no-time")] = False
 
 
@@ -89,5 +93,6 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     each = (
         inspect.signature(shared[n]).parameters.values() if n in shared else [own[n]] for n in own
     )
-    flat.__signature__ = inspect.Signature(list(itertools.chain(*each)))  # type: ignore[attr-defined]
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in itertools.chain(*each)]
+    flat.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return flat

@@ -12,7 +12,7 @@ from svrtune.cli.terminal import announcing_compilation, note
 def predict(
     model_file: o.ModelFile,
     file: Annotated[Path, typer.Argument(help="The rows to predict; - for standard input.")],
-    reading: o.Reading,
+    *,
     output: Annotated[
         Path | None,
         o.option(
@@ -22,6 +22,7 @@ def predict(
     coverage: Annotated[
         float, o.option("The share of rows that lower and upper should hold.")
     ] = 0.9,
+    reading: o.Reading,
     n_jobs: o.Jobs = None,
     device: o.Device = "cpu",
 ) -> None:

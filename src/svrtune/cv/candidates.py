@@ -29,13 +29,13 @@ class PreparedData:
     transform: FeatureTransform
     target: TargetTransform
     points: Points
-    centre: Floats | None  # taken from the transformed rows, to keep distances exact
+    centre: Floats | None  # subtracted from the transformed rows, to keep distances exact
     y: Floats
-    offset: float  # taken from the transformed target, likewise
+    offset: float  # subtracted from the transformed target
     spread: float  # the deviation of y
     landmarks: Ints | None
-    first: Ints  # as in `UniqueRows`
-    unit: float  # likewise
+    first: Ints  # the user's row that stands for each row here
+    unit: float  # the user's rows per unique row
 
     @staticmethod
     def of(

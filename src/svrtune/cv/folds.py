@@ -22,8 +22,8 @@ _FIRST_TRAINING = 1 / 3  # the share of ordered rows that is never tested
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    train: Floats  # a weight for each row of the sample
-    test: Ints  # rows of the sample
+    train: Floats  # a weight for each unique row
+    test: Ints  # unique rows
     test_weight: Floats
     rows: Ints  # the test rows of the user's table
 

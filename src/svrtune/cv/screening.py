@@ -90,7 +90,7 @@ def _is_predictable(unique: UniqueRows, tier: Ints, others: Ints, time: Floats |
 
 
 def screened(unique: UniqueRows, time: Floats | None = None) -> UniqueRows:
-    """The sample with a weight of zero, and a harmless target, in the rows that are set aside."""
+    """Give the rows that are set aside a weight of zero and a harmless target."""
     tiers = far_tiers(unique.y)
     if not tiers.any():
         return unique

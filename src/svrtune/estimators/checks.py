@@ -156,7 +156,11 @@ def weights(sample_weight: Any, rows: int) -> Floats:
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns that an estimator was fitted on. Its messages begin as scikit-learn's do."""
+    """The columns that an estimator was fitted on. Its messages begin as scikit-learn's do.
+
+    `validate_data` needs the training X, which a loaded model lacks, ignores names that are not
+    text, and takes longer than a single row's prediction.
+    """
 
     owner: str
     labels: list[Any] | None

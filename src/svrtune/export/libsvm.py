@@ -43,7 +43,7 @@ def check_fits(model: Model) -> None:
         "caps on long-tailed columns": form.cap is not None,
         f"an index 0 under the {kernel} kernel": kernel in ("poly", "sigmoid")
         and _indices(schema)[0] == 0,
-        "principal components or spectral preprocessing": not term.transform.keeps_columns_apart,
+        "transforms beyond scaling, such as principal components": not term.transform.only_scales,
         "an average of models": len(model.targets[0].predictor.terms) > 1,
         "a target on a log scale": term.target.lift is not None,
         "a floor of zero under the predictions": term.target.floor > -math.inf,

@@ -9,7 +9,7 @@ from svrtune._utils.arrays import Bools, Floats, Ints
 from svrtune.fitting.baselines import MEAN, RECENT, TREES
 from svrtune.fitting.history import Series, foresees_changes
 from svrtune.fitting.verdict import Errors, verdict
-from svrtune.model.records import Assessment
+from svrtune.model.records import Assessment, VerdictWord
 
 PREVIOUS, SEASON = "the previous row's value", "last season's value"
 _STANDS_OUT = 5.0  # times the RMSE of the rows with smaller errors
@@ -85,7 +85,7 @@ def _fair(tested: Tested, named: Ints) -> Bools:
 
 def _judged(
     tested: Tested, rivals: dict[str, Floats], guesses: list[str], fair: Bools
-) -> tuple[str, str]:
+) -> tuple[VerdictWord, str]:
     y, weight = tested.y[fair], tested.weight[fair]
 
     def errors(values: Floats | float) -> Errors:

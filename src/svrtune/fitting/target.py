@@ -34,7 +34,7 @@ def _domain(
         # Support vectors add to the known rows only where those are a sample.
         units=units if len(known) >= len(unique) else np.append(units, clusters[found.support]),
         clock=clock,
-        as_sets=domain.holds_sets(X, term.expansion.kernel.name),
+        as_sets=domain.holds_sets(X, term.expansion.kernel),
         open_categories=domain.open_categories(schema, unique.X, clusters[unique.first]),
     )
     # A row is unfamiliar if it is so to any target, so they share the allowance.

@@ -29,7 +29,7 @@ from svrtune.table.schema import Schema
 _TREE_SECONDS, _TREE_SECONDS_A_ROW = 0.3, 2e-5  # roughly what the boosted trees take
 _FINAL_SHARE = 0.45  # of a time limit, for the search on all rows
 _SPARE_FOLDS = 0.6  # the time of so many outer folds is left for what comes after them
-_SEARCH_BYTES, _BYTES_A_PAIR = 2**26, 80  # ample for one search: so many, and so many for two rows
+_SEARCH_BYTES, _BYTES_A_PAIR = 2**26, 80  # a search needs a fixed amount, and more per pair of rows
 
 Unseen = tuple[Floats, dict[str, Floats]]  # the SVR's predictions, and each baseline's path
 

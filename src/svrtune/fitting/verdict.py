@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svrtune._utils.arrays import Floats, Ints, totals
+from svrtune.model.records import VerdictWord
 
 _CONFIDENCE = 0.975  # one-sided; two standard errors when there are many rows
 _LEAST_GAIN = 0.01  # of the RMSE: a smaller lead does not matter, however sure it is
@@ -57,12 +58,12 @@ class Errors:
 
 def verdict(
     ours: Errors, rivals: dict[str, Errors], guesses: list[str], rows: int
-) -> tuple[str, str]:
+) -> tuple[VerdictWord, str]:
     """A word for programs and a sentence for people. Skill is beating all of the `guesses`."""
     guess, best = (min(names, key=lambda name: rivals[name].rmse) for names in (guesses, rivals))
     lead, behind = ours.lead_over(rivals[guess]), rivals[best].lead_over(ours)
     if not ours.clearly_beats(rivals[guess]):
-        outcome = "too few rows"
+        outcome: VerdictWord = "too few rows"
         if lead > _PROMISING_GAIN:
             text = (
                 f"Too few rows to tell: the SVR's error is {lead:.0%} lower than that of guessing "

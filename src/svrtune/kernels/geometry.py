@@ -10,7 +10,8 @@ from svrtune.kernels.points import Points, squared_distances
 
 _PROBES, _NEIGHBOURS = 100, 1000  # rows from which distances are estimated
 _K = 3  # neighbours whose mean shows the noise
-_WILD_NORM, _WILD_ERROR = 100, 3  # times the median norm and y's deviation: typing errors end here
+# Norms and errors are clipped at these multiples, so that one mistyped value cannot dominate.
+_WILD_NORM, _WILD_ERROR = 100, 3
 
 
 @dataclass(frozen=True)

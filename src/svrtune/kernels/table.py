@@ -46,6 +46,7 @@ class Family:
 
     formula: int
     of_distance: bool = False  # whether it depends on |a - b| alone
+    of_counts: bool = False  # whether it compares counts or bits, which must not be scaled
     has_gamma: bool = True
     degree: int | None = None  # if the formula takes one that is not the user's
 
@@ -58,7 +59,7 @@ FAMILIES = {
     "linear": Family(DOT, has_gamma=False),
     "poly": Family(POLYNOMIAL),
     "sigmoid": Family(SIGMOID),
-    "tanimoto": Family(TANIMOTO, has_gamma=False),
+    "tanimoto": Family(TANIMOTO, of_counts=True, has_gamma=False),
 }
 NAMES = tuple(FAMILIES)
 

@@ -5,15 +5,16 @@ few rows in a hundred fail by chance, however many columns there are.
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from svrtune._utils.arrays import Bools, Floats, Ints, Matrix, dense, is_sparse, totals
 from svrtune.kernels.points import Points, squared_distances
+from svrtune.kernels.table import Kernel
 from svrtune.model.intervals import bands
 from svrtune.table.schema import Schema
-from svrtune.transforms.steps import FeatureTransform, MixColumns
+from svrtune.transforms.steps import FeatureTransform, MixColumns, ScaleColumns
 
 # The shares of ordinary new rows that may fail each test.
 FAR_SHARE, _RANGE_SHARE, _NEW_LABEL_SHARE = 0.02, 0.015, 0.02
@@ -27,15 +28,11 @@ class Domain:
     low: Floats  # the limits of each encoded column
     high: Floats
     far: float  # the isolation from which a row is unfamiliar
-    units: (
-        Ints  # for each known row and then each support vector, a label for those that go together
-    )
+    units: Ints  # of each known row, and then of each support vector
     # Encoded columns that say only how late a row is, which does not make it unfamiliar.
-    clock: list[int] = field(default_factory=list)
-    as_sets: bool = False  # whether isolation is Tanimoto distance, and not the solver's
-    open_categories: list[int] = field(
-        default_factory=list
-    )  # columns in which new labels are usual
+    clock: list[int]
+    as_sets: bool  # whether isolation is Tanimoto distance, and not the solver's
+    open_categories: list[int]  # the places of the columns in which new labels are usual
 
     def beyond_range(self, X: Matrix, columns: Bools) -> Ints:
         """For each row, the first of `columns` in which it passes a limit, or -1."""
@@ -51,13 +48,15 @@ class Domain:
 
     def without_clock(self, points: Points, transform: FeatureTransform) -> Points:
         """Transformed rows, less all that the clock's columns add to them."""
-        if not self.clock or transform.steps[0] is not transform.scaling:
-            return points
-        if isinstance(mixing := transform.steps[-1], MixColumns):
-            axes = np.linalg.qr(mixing.matrix[self.clock].T)[0]
-            return Points.of(points.X - points.X @ axes @ axes.T)
-        kept = np.setdiff1d(np.arange(points.X.shape[1]), self.clock)
-        return Points.of(points.X[:, kept])
+        match transform.steps:
+            case [ScaleColumns(), MixColumns(matrix)] if self.clock:
+                axes = np.linalg.qr(matrix[self.clock].T)[0]
+                return Points.of(points.X - points.X @ axes @ axes.T)
+            case [ScaleColumns()] if self.clock:
+                return Points.of(
+                    points.X[:, np.setdiff1d(np.arange(points.X.shape[1]), self.clock)]
+                )
+        return points  # after other steps, the clock's part cannot be told from the rest
 
     def isolation(self, A: Points, B: Points, units: tuple[Ints, Ints] | None = None) -> Floats:
         """Each row of A's distance to the closest row of B.
@@ -135,9 +134,9 @@ def clock_columns(schema: Schema, X: Matrix, time: Floats | None) -> list[int]:
     return columns
 
 
-def holds_sets(X: Matrix, kernel: str) -> bool:
+def holds_sets(X: Matrix, kernel: Kernel) -> bool:
     cells = X.data if is_sparse(X) else X
-    return kernel == "tanimoto" or (
+    return kernel.family.of_counts or (
         X.shape[1] >= _LEAST_BITS and bool(np.isin(cells, (0, 1)).all())
     )
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from svrtune._utils.errors import listing
 
+VerdictWord = Literal["wins", "ties", "loses", "too few rows", "no skill"]
 _SCALES = {
     "given": "as given",
     "own": "each on its own scale",
@@ -118,9 +119,13 @@ class Assessment:
     mae: float
     r2: float
     baselines: dict[str, float]  # the RMSE of each
-    outcome: str  # a word for programs
+    outcome: VerdictWord  # a word for programs
     verdict: str  # and a sentence for people
     dominant_rows: list[int] = field(default_factory=list)  # the few that make most of the error
     rmse_without_dominant: float | None = None
     assumptions: list[str] = field(default_factory=list)  # that some baselines rest on
     coverage: float | None = None  # of the 90% intervals, only on the user's test table
+
+    @property
+    def is_good(self) -> bool:
+        return self.outcome in ("wins", "ties")

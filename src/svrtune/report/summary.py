@@ -235,7 +235,7 @@ def model_lines(fitted: TargetModel) -> list[tuple[str, str]]:
     choices, kernel = _choices(fitted), fitted.predictor.main.expansion.kernel.name
     lines = [("Model", f"{kernel} kernel, {count(len(fitted.support), 'support vector')}")]
     if choices:
-        columns = "; ".join(choices[topic] for topic in ("columns", "scales") if topic in choices)
+        columns = "; ".join(words for topic, words in choices.items() if topic != "target")
         target = choices.get("target", "as it is") + _limits(fitted)
         lines += [("Columns", columns), ("Target", target)]
     return [*lines, ("Parameters", parameters(fitted)), ("Tuning score", tuning_score(fitted))]

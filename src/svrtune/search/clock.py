@@ -14,7 +14,7 @@ _RESERVE = 0.1, 0.7  # the least and the most of the time left that is kept for 
 class Clock:
     def __init__(self, resources: Resources, rows: int) -> None:
         self._resources, self._rows = resources, rows
-        self.pace: Engine | None = None  # the latest one with a finished fit
+        self.pace: Engine | None = None  # the latest engine, whose timings predict the next fits'
 
     @property
     def _left(self) -> float:
@@ -24,7 +24,7 @@ class Clock:
         return _CAUTION * self.pace.slowest * (rows / self.pace.rows) ** 2 if self.pace else 0.0
 
     def for_searching(self, rows: int = 0) -> Resources:
-        """Resources that stop in time for the refit, if even one fit on these `rows` can."""
+        """Resources that leave time to refit. Raises `OutOfTime` if one fit on `rows` would not."""
         if (left := self._left) == math.inf:
             return self._resources
         reserve = min(max(self._seconds_for(self._rows), _RESERVE[0] * left), _RESERVE[1] * left)

@@ -13,25 +13,22 @@ import numpy as np
 from svrtune._utils import lapack
 from svrtune._utils.arrays import Floats, Ints, Matrix, dense
 from svrtune._utils.jit import jit, jit_reduce
-from svrtune.kernels.table import Kernel, evaluate, squared_distance
+from svrtune.kernels.table import Formula, Kernel, evaluate, squared_distance
 
 _STEP = 1e-5  # relative, for the kernel's slope by finite difference
 _NOISE_RANGE = (-13.0, 4.0)  # log of the noise's variance over the signal's
 _DISTANCES = (-2.3, 5.0)  # log of the typical distance, in kernel widths
 _START = (-1.2, 0.3)  # logs of the noise's deviation over the signal's, and of that distance
 _WIDTH_STEPS = 10  # of L-BFGS, which are enough for two parameters
-_SCALES, _WIDTH_MOVE = (
-    (-8.0, 6.0),
-    4,
-)  # limits on a column's log scale, and on the common one's move
+_SCALES = (-8.0, 6.0)  # limits on a column's log scale
+_WIDTH_MOVE = 4  # the most that the common log scale may move
 _SHARE, _SHARE_UNIT = 0.6, 0.4  # the prior mean and deviation of a column's share of logarithm
 
 
 @jit
-def _kernel(
-    products: Floats, kind: int, gamma: float, degree: int, K: Floats, slope: Floats
-) -> None:
+def _kernel(products: Floats, formula: Formula, K: Floats, slope: Floats) -> None:
     """The upper triangles of K, and of its derivative by the log of the squared distance."""
+    kind, gamma, coef0, degree = formula
     norms = np.empty(len(K))
     for i in range(len(K)):
         norms[i] = products[i, i]
@@ -39,8 +36,8 @@ def _kernel(
         dots, row, other = products[i, i:], K[i, i:], slope[i, i:]
         for j in range(len(row)):
             row[j] = other[j] = dots[j]
-        evaluate(row, norms[i], norms[i:], kind, gamma, 0.0, degree)
-        evaluate(other, norms[i], norms[i:], kind, gamma * (1 + _STEP), 0.0, degree)
+        evaluate(row, norms[i], norms[i:], kind, gamma, coef0, degree)
+        evaluate(other, norms[i], norms[i:], kind, gamma * (1 + _STEP), coef0, degree)
         for j in range(len(row)):
             other[j] = (other[j] - row[j]) * (1 / _STEP)
 
@@ -70,11 +67,10 @@ class _Evidence:
     variance: float  # of the signal
 
 
-def _evidence(products: Floats, y: Floats, kernel: str, gamma: float, noise: Floats) -> _Evidence:
+def _evidence(products: Floats, y: Floats, formula: Formula, noise: Floats) -> _Evidence:
     m = len(y)
     K, slope = np.empty((m, m)), np.zeros((m, m))
-    kind, _, _, degree = Kernel(kernel).formula
-    _kernel(products, kind, gamma, degree, K, slope)
+    _kernel(products, formula, K, slope)
     alpha, factor = lapack.cholesky_solve(K, noise, y)
     variance = max(float(y @ alpha) / m, 1e-12)
     loss = 0.5 * m * math.log(variance) + float(np.log(factor.diagonal()).sum())
@@ -100,7 +96,7 @@ class GaussianProcess:
     y: Floats
     weight: Floats
     blocks: list[Ints]
-    kernel: str
+    kernel: Kernel  # its gamma is not used
     check: Callable[[], None]
 
     def _minimise(
@@ -128,8 +124,10 @@ class GaussianProcess:
         return np.asarray(found.x).round(4)
 
     def _each(self, products: list[Floats], gamma: float, log_ratio: float) -> list[_Evidence]:
+        kind, _, coef0, degree = self.kernel.formula
+        formula, ratio = (kind, gamma, coef0, degree), math.exp(log_ratio)
         return [
-            _evidence(P, self.y[rows], self.kernel, gamma, math.exp(log_ratio) / self.weight[rows])
+            _evidence(P, self.y[rows], formula, ratio / self.weight[rows])
             for P, rows in zip(products, self.blocks, strict=True)
         ]
 

@@ -30,10 +30,11 @@ class Variant:
     target: TargetTransform
     kernel: str
     choices: Choices | None = None  # what it is, for the summary
-    near: Hyperparameters | None = None  # where to start looking
+    near: Hyperparameters | None = None  # where the Gaussian process starts looking
     optimism: float = 1.0  # errors on rows that its scales never saw, over those on rows they did
 
     def but(self, transform: FeatureTransform | None = None, **choices: Any) -> "Variant":
+        """A copy with this transform, and with these fields of `Choices`."""
         changed = replace(self.choices or Choices(), **choices)
         return replace(self, transform=transform or self.transform, choices=changed)
 
@@ -63,7 +64,7 @@ class Search:
         self._prepared: dict[tuple[int, TargetTransform, bool], PreparedData] = {}
 
     def propose(self, variant: Variant) -> Proposal:
-        """At the rule of thumb."""
+        """Prepare the variant's rows, and start its ranges at the rule of thumb."""
         transform, target, s = variant.transform, variant.target, self.settings
         kernel = Kernel(variant.kernel, 1.0, s.coef0, s.degree)
         if (key := (id(transform), target, kernel.ignores_offset)) not in self._prepared:

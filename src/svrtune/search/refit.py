@@ -33,14 +33,14 @@ def refit(
     searched: UniqueRows,
     engine: Engine,
     unique: UniqueRows,
-    most: int | None,
+    max_support: int | None,
     resources: Resources,
 ) -> Refit:
-    """From the `searched` rows to these. If time runs out, the model is a rough fit or a fold's."""
+    """Fit the best candidate on `unique`. If time runs out, keep a rough fit or a fold's."""
     winner, data, settings = best.candidate, best.candidate.data, engine.settings
     outcome, train = best.outcomes[len(engine.folds) - 1], engine.folds[-1].train
     if unique is not searched:
-        data = PreparedData.of(unique, data.transform, data.target, winner.kernel, most)
+        data = PreparedData.of(unique, data.transform, data.target, winner.kernel, max_support)
     bound, start = winner.bound * unique.weight, None
     if outcome.beta is None:  # nothing to fall back on
         resources = resources.until(math.inf)

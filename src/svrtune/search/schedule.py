@@ -7,7 +7,7 @@ from functools import partial
 from svrtune.search.interface import Proposal, Search, Stage
 from svrtune.search.local_grid import local_grid, polish, sparsest_tube, step_up, wider_tubes
 from svrtune.search.settings import Settings
-from svrtune.search.stages import CHOICES, auto_start, named_start
+from svrtune.search.stages import AUTO_STAGES, auto_start, named_start
 from svrtune.search.strategies import STRATEGIES, heuristic
 from svrtune.search.variants import LEAST_ROWS
 
@@ -45,7 +45,7 @@ def rounds(settings: Settings, rows: int) -> list[Round]:
     while (last := sizes[-1]) < rows:
         near_the_end = rows <= _MOST_GROWTH * last or _GROWTH * last > SEARCH_ROWS
         sizes.append(rows if near_the_end else _GROWTH * last)
-    stages = [*(CHOICES if rows >= LEAST_ROWS else ()), local_grid]
+    stages = [*(AUTO_STAGES if rows >= LEAST_ROWS else ()), local_grid]
     stages += [wider_tubes, polish] if sparse and len(sizes) == 1 else [polish]
     found = [Round(sizes[0], stages, auto_start, all_folds=True)]
     short: list[Stage] = [partial(local_grid, moves=2), polish]

@@ -20,15 +20,14 @@ _HEADROOM = 1.5
 # the fit, and the second makes a gentler curve.
 _LIFTS = 0.05, 0.7
 _SPECTRAL = (False, 1), (False, 2), (True, 0), (True, 1), (True, 2)  # normalised; which derivative
-# The first judges the other choices, being seldom far off. RBF is the plain choice among them.
+# Columns and target are chosen with the first, which is seldom far off. Others must beat RBF.
 TRIED_KERNELS = ("matern32", "rbf", "exponential", "linear", "tanimoto")
 
 
 def _standardised(search: Search, kernel: str) -> Variant:
     X, y, weight = search.unique.X, search.unique.y, search.unique.weight
     scale = search.settings.scale
-    # Tanimoto similarity is defined on the counts themselves.
-    as_given = not scale or kernel == "tanimoto"
+    as_given = not scale or FAMILIES[kernel].of_counts
     scaling = columns.as_given(X.shape[1]) if as_given else columns.standardised(X, weight)
     target = standardised_target(y, weight) if scale else TargetTransform()
     return Variant(
@@ -105,25 +104,25 @@ def choose_kernel(leader: Proposal, search: Search) -> Proposal:
         for n in TRIED_KERNELS[1:]
         if FAMILIES[n].has_gamma or not search.settings.axes["gamma"].listed
     ]
-    found = [replace(variant, kernel=name) for name in names if name != "tanimoto"]
+    found = [replace(variant, kernel=name) for name in names if not FAMILIES[name].of_counts]
     binary, constant = columns.binary_columns(X), columns.constant_columns(X)
-    if "tanimoto" in names and (binary | constant).all():
+    for name in (n for n in names if FAMILIES[n].of_counts and (binary | constant).all()):
         bits = FeatureTransform(
             [columns.as_given(X.shape[1]).stretched((binary & ~constant).astype(float))]
         )
         choices = Choices("given", log_target=variant.target.lift is not None)
-        found.append(Variant(bits, variant.target, "tanimoto", choices))
+        found.append(Variant(bits, variant.target, name, choices))
     proposals = [leader, *try_out(found, search)]
     return winner(sorted(proposals, key=lambda each: each.variant.kernel != "rbf"), search)
 
 
-CHOICES: list[Stage] = [choose_columns, learn_scales, choose_target, choose_kernel]
+AUTO_STAGES: list[Stage] = [choose_columns, learn_scales, choose_target, choose_kernel]
 
 
 def restrained(term: Term, unique: UniqueRows) -> Term:
     """The fitted model, kept from running away beyond its rows. On those it stays the same.
 
-    The search is not spared a candidate's wild predictions, since they are the sign of a poor one.
+    Limits apply only after the search, so that wild predictions count against a candidate.
     """
     target, transform = term.target, term.transform
     if target.lift is not None:

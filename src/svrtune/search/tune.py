@@ -30,7 +30,7 @@ from svrtune.solver.landmarks import AMPLE_BYTES
 from svrtune.transforms.columns import column_shares
 
 TEST_ROWS = 3000  # enough to compare candidates by
-EXACT_ROWS, FORCED_LANDMARKS = 200_000, 2000  # above so many rows, a model has so many landmarks
+EXACT_ROWS, FORCED_LANDMARKS = 200_000, 2000  # a larger table is fitted on landmarks
 _GRACE = 0.02  # of the time limit: a refit that is a little late beats a fold's model
 _RELEVANCE_ROWS = 2000
 # The winner was picked for suiting the very rows that tested it, so new rows err more: by a power
@@ -85,7 +85,7 @@ class _Tuning:
 
 
 def _carried(leader: Proposal, search: Search) -> Proposal:
-    """On more rows, most of which its scales never saw."""
+    """Move the leader to a larger sample. Most of its rows are new, so there is no optimism."""
     proposal = search.propose(replace(leader.variant, optimism=1.0))
     return proposal.at(replace(leader.space.start, data=proposal.space.start.data))
 

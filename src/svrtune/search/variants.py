@@ -23,6 +23,7 @@ _BLOCK = 250  # the most rows in one process: two small ones teach as much as a 
 _CLEARLY = 0.7  # standard errors
 _MOST_WORSE = 1.1  # times the holder's mean squared error, which Huber's loss could hide
 _EPSILON, _BOUND = 0.4, 0.6  # of the process's noise, and of the coefficient of its typical row
+_AROUND_C = 0.1, 1, 10  # times the rule of thumb, for kernels that the process does not serve
 _WEIGHTS = 1e-6, 10  # the process divides the noise by a row's weight, so that must be moderate
 
 
@@ -51,7 +52,7 @@ def process_for(start: Candidate, rows: Ints, search: Search) -> GaussianProcess
         start.data.y / start.data.spread,
         np.array_split(rows, math.ceil(len(rows) / _BLOCK)),
     )
-    return GaussianProcess(y, weight, blocks, start.kernel.name, search.resources.check)
+    return GaussianProcess(y, weight, blocks, start.kernel, search.resources.check)
 
 
 def _starts(variant: Variant, search: Search) -> tuple[Proposal, list[Candidate]]:
@@ -59,7 +60,7 @@ def _starts(variant: Variant, search: Search) -> tuple[Proposal, list[Candidate]
     proposal = search.propose(variant)
     axes, start, data = proposal.space.widened(), proposal.space.start, proposal.space.start.data
     if not start.kernel.family.of_distance:
-        path = {axes["C"].clip(start.C * factor) for factor in (0.1, 1, 10)}
+        path = {axes["C"].clip(start.C * factor) for factor in _AROUND_C}
         if variant.near is not None:  # which knows the noise better than the rule of thumb
             start = start.moved(
                 epsilon=axes["epsilon"].clip(_EPSILON * variant.near.noise * data.spread)

@@ -21,7 +21,8 @@ _LEAST_LEVELS, _LEAST_VARIATION, _SKEW = 5, 0.15, 0.5  # with less, a logarithm 
 _KNEE = 0.15  # of the median, so that all but the smallest values get the logarithm
 _JUDGED_ROWS, _COMPONENT_ROWS = 2000, 400
 _WILD = 30  # deviations; a typing error must not become a component
-_STRONG, _STRONG_SHARE, _COMPONENTS = 8, 0.8, 20  # so few must hold so much variance; so many stay
+_STRONG, _STRONG_SHARE = 8, 0.8  # components pay only if the first few hold most of the variance
+_COMPONENTS = 20  # the most that are kept
 _WINDOWS = 5, 21  # the least and the most channels that a derivative is smoothed over
 
 
@@ -89,7 +90,7 @@ def capped(transform: FeatureTransform, X: Matrix) -> FeatureTransform:
     New rows often land far beyond such a column's last few training rows, where a curve that bends
     to meet those would run away. A logarithm's share of the column goes on, as it grows slowly.
     """
-    if is_sparse(X) or not transform.keeps_columns_apart:  # mixed ones must keep their proportions
+    if is_sparse(X) or not transform.only_scales:  # mixed ones must keep their proportions
         return transform
     skewed = _skewed_columns(X[:: 1 + len(X) // _JUDGED_ROWS], transform.scaling.factor != 0)
     if not skewed:
@@ -158,7 +159,7 @@ def spectral(X: Matrix, weight: Floats, normalise: bool, derivative: int) -> Fea
 
 def column_shares(transform: FeatureTransform, X: Matrix, weight: Floats) -> Floats:
     """How far a typical change in each column moves a row, as the solver sees it. Sums to 1."""
-    if transform.keeps_columns_apart:
+    if transform.only_scales:
         reach = column_moments(transform(X), weight)[2]
     else:
         _, mean, deviation = column_moments(X, weight)

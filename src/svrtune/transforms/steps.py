@@ -107,7 +107,7 @@ STORED_STEP = one_of(
 
 @dataclass(frozen=True)
 class FeatureTransform:
-    """Steps in order. One of them is a `ScaleColumns`."""
+    """Steps in order. At least one is a `ScaleColumns`, and `scaling` is the first of those."""
 
     steps: Sequence[Step]
 
@@ -126,8 +126,8 @@ class FeatureTransform:
         return next(step for step in self.steps if isinstance(step, ScaleColumns))
 
     @property
-    def keeps_columns_apart(self) -> bool:
-        return all(isinstance(step, ScaleColumns) for step in self.steps)
+    def only_scales(self) -> bool:
+        return len(self.steps) == 1
 
     def with_scaling(self, scaling: ScaleColumns) -> "FeatureTransform":
         return FeatureTransform([scaling if s is self.scaling else s for s in self.steps])
@@ -135,5 +135,6 @@ class FeatureTransform:
     def stretched(self, scales: Floats) -> "FeatureTransform":
         """With each output column multiplied by its scale."""
         *before, last = self.steps
-        assert isinstance(last, ScaleColumns | MixColumns)
-        return FeatureTransform([*before, last.stretched(scales)])
+        if isinstance(last, ScaleColumns | MixColumns):
+            return FeatureTransform([*before, last.stretched(scales)])
+        return FeatureTransform([*self.steps, ScaleColumns(0 * scales, scales)])

@@ -17,7 +17,8 @@ _RUN_OF_NUMBERS = re.compile(r"[-+\d.,eE]*\d\.?\s+[-+.\d][-+\d.,eE\s?]*")
 _TRUST = {"\t": 1.0, ";": 1.0, "|": 1.0, ",": 1.0, SPACES: 0.4, NO_SEPARATOR: 0.3}
 
 
-def _merit(separator: str, lines: list[str], wanted: set[str]) -> tuple[int, float]:
+def _merit(separator: str, lines: list[str], wanted: set[str]) -> tuple[int, bool, float]:
+    """The most expected names in a line, whether such a line fits the rows, and their quality."""
     rows = [Dialect(separator).cells(line[:_JUDGED_LENGTH]) for line in lines]
     values = (kinds_of(rows, range(_JUDGED_CELLS)) == VALUE).sum(axis=1)
     by_width: Counter[int] = Counter()
@@ -30,11 +31,12 @@ def _merit(separator: str, lines: list[str], wanted: set[str]) -> tuple[int, flo
             by_width[width] += quality * (0.05 if starts_a_comment(line) else 1)  # type: ignore[assignment]
     width, weight = next(iter(by_width.most_common(1)), (0, 0.0))
     if not weight:
-        return 0, 0.0
-    headers = [len(row) for row in rows[: len(rows) // 2 + 80] if wanted & set(map(name_key, row))]
-    fits = any((cells > 1) == (width > 1) and abs(cells - width) <= 1 for cells in headers)
-    headed = bool(headers) + fits
-    return headed, weight * _TRUST[separator]
+        return 0, False, 0.0
+    hits = [
+        (len(wanted & set(map(name_key, row))), len(row)) for row in rows[: len(rows) // 2 + 80]
+    ]
+    fits = any(n and (cells > 1) == (width > 1) and abs(cells - width) <= 1 for n, cells in hits)
+    return max(hits)[0], fits, weight * _TRUST[separator]
 
 
 def _column_starts(lines: list[str]) -> tuple[int, ...]:
