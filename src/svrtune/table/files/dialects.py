@@ -17,9 +17,25 @@ _RUN_OF_NUMBERS = re.compile(r"[-+\d.,eE]*\d\.?\s+[-+.\d][-+\d.,eE\s?]*")
 _TRUST = {"\t": 1.0, ";": 1.0, "|": 1.0, ",": 1.0, SPACES: 0.4, NO_SEPARATOR: 0.3}
 
 
+def _records(dialect: Dialect, lines: list[str]) -> tuple[list[str], list[list[str]]]:
+    """The text and the cells of each record, which may take several lines."""
+    data, at, texts, rows = (
+        "".join(f"{line[:_JUDGED_LENGTH]}\n" for line in lines).encode(),
+        0,
+        [],
+        [],
+    )
+    while at < len(data):
+        cells, end = dialect.record_at(data, at, len(data))
+        texts.append(data[at:end].decode())
+        rows.append(cells)
+        at = end
+    return texts, rows
+
+
 def _merit(separator: str, lines: list[str], wanted: set[str]) -> tuple[int, bool, float]:
     """The most expected names in a line, whether such a line fits the rows, and their quality."""
-    rows = [Dialect(separator).cells(line[:_JUDGED_LENGTH]) for line in lines]
+    lines, rows = _records(Dialect(separator), lines)
     values = (kinds_of(rows, range(_JUDGED_CELLS)) == VALUE).sum(axis=1)
     by_width: Counter[int] = Counter()
     for line, row, count in zip(lines, rows, values, strict=True):
@@ -27,7 +43,7 @@ def _merit(separator: str, lines: list[str], wanted: set[str]) -> tuple[int, boo
         if cells and (len(row) > 1 or separator == NO_SEPARATOR):
             runs = sum(_RUN_OF_NUMBERS.fullmatch(cell) is not None for cell in cells[:3])
             quality = max(0.2 + count / len(cells) - runs / len(cells[:3]), 0.01)
-            width = len(row) if len(line) <= _JUDGED_LENGTH else _JUDGED_LENGTH
+            width = len(row) if len(line) < _JUDGED_LENGTH else _JUDGED_LENGTH
             by_width[width] += quality * (0.05 if starts_a_comment(line) else 1)  # type: ignore[assignment]
     width, weight = next(iter(by_width.most_common(1)), (0, 0.0))
     if not weight:
