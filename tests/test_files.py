@@ -524,3 +524,8 @@ def test_arff_labels_as_weka_writes_them(cli):
     assert list(predicted(cli, "t.arff")["c"][:4]) == [label.strip("'") for label in labels]
     Path("t.arff").write_text(head + "u,1\nu,2,3\n", "utf-8")
     assert "row 6 has more" in cli("fit", "t.arff", "-t", "y", fails=True)
+
+
+def test_a_target_that_is_measured_only_late(cli):
+    Path("t.csv").write_text("a,y\n" + "1,\n" * 400 + "2,3\n3,5\n,7\n")
+    assert fit(cli, "t.csv")["rows"] == 3

@@ -19,6 +19,7 @@ _STATISTIC = (
     r"|std|sd|stdev|std\.? dev|se|sem|var|variance|cv)\W*"
 )
 _SUMMED_COLUMNS, _LABEL_COLUMNS, _LAST_ROWS = 10, 3, 12
+_WIDEST = 200  # columns that are looked at
 _ROUNDING = 3e-3  # of a total as it was printed
 
 
@@ -31,6 +32,8 @@ def first_note(rows: list[Row], widths: Ints, top: Top, options: ReadOptions) ->
     kinds = kinds_of(rows, top.typed, options.conventions.gaps)
     values, words = ((kinds == kind).sum(axis=1) for kind in (VALUE, WORD))
     unreadable = (kinds[:, np.isin(top.typed, top.needed)] == WORD).any(axis=1)
+    # A column that is empty in the first rows is not known to hold values.
+    any_value = (kinds_of(rows, range(min(top.width, _WIDEST))) == VALUE).any(axis=1) | (values > 0)
     end, blank = len(rows), [not filled(row) for row in rows]
     for i in range(len(rows) - 1, 0, -1):
         if blank[i]:
@@ -46,7 +49,7 @@ def first_note(rows: list[Row], widths: Ints, top: Top, options: ReadOptions) ->
         if plain and not (summary or (ragged and prose and words[i])):
             break
         # A row without values has no target either, so `fit` loses nothing by it.
-        unusable = unreadable[i] or not (options.predicting or values[i])
+        unusable = unreadable[i] or not (options.predicting or any_value[i])
         stands_out = apart or prose or filled(rows[i]) == 1 < top.width
         if (summary and top.width > 1) or ragged or (unusable and stands_out) or (apart and prose):
             end = i
