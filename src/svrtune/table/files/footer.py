@@ -44,14 +44,14 @@ def first_note(rows: list[Row], widths: Ints, top: Top, options: ReadOptions) ->
             break
         prose, apart = _is_prose(text), blank[i - 1]
         ragged = widths[i] != top.width and (prose or widths[i] not in widths[:i])
-        summary = j in top.needed and re.fullmatch(f"{_TOTAL}|{_STATISTIC}", text, re.IGNORECASE)
         plain = values[i] > words[i] or not (top.typed or ragged)
-        if plain and not (summary or (ragged and prose and words[i])):
+        if plain and not (ragged and prose and words[i]):
             break
         # A row without values has no target either, so `fit` loses nothing by it.
-        unusable = unreadable[i] or not (options.predicting or any_value[i])
+        unusable = unreadable[i] if options.predicting else not any_value[i]
+        unusable |= unreadable[i] and (words[i] > max(values[i], 1) or widths[i - 1] == 0)
         stands_out = apart or prose or filled(rows[i]) == 1 < top.width
-        if (summary and top.width > 1) or ragged or (unusable and stands_out) or (apart and prose):
+        if ragged or (unusable and stands_out) or (apart and prose and not any_value[i]):
             end = i
     return end
 
@@ -61,8 +61,8 @@ class Totals:
 
     def __init__(self, top: Top) -> None:
         self.columns = top.needed[:_SUMMED_COLUMNS]
-        self.labels = [j for j in range(top.width) if j not in top.typed or j == 0][:_LABEL_COLUMNS]
-        self.blank = [j for j in self.labels if j not in top.typed]
+        self.blank = [j for j in range(top.width) if j not in top.typed][:_LABEL_COLUMNS]
+        self.labels = sorted({*self.blank, *top.typed[:1]})
         # For each column under either decimal mark.
         self.total, self.count = np.zeros((2, len(self.columns), 2))
         self.low, self.high = np.full((2, len(self.columns), 2), np.nan)
