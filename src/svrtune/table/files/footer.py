@@ -143,6 +143,7 @@ class Totals:
                 np.isclose(row, s, _ROUNDING, 0)[row != 0].any() and self._most_equal(row, s, mean)
                 for s in sums
             )
+        found &= 2 * found.sum() > totals.sum()  # otherwise it is a label, and agrees by chance
         # A label that the data has too, such as a grade of "average", is no statistic.
         statistics &= statistics[end:].any() and not self._labelled(table, _STATISTIC)[:end].any()
         if found[end:].any() or any(
