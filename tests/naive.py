@@ -10,6 +10,8 @@ def kernel_matrix(name, A, B, gamma=1.0, coef0=0.0, degree=3):
     smoothness = {"exponential": 0.5, "matern32": 1.5, "matern52": 2.5}
     if name in smoothness:
         return Matern(length_scale=(2 * gamma) ** -0.5, nu=smoothness[name])(A, B)
+    if "+" in name:
+        return np.mean([kernel_matrix(each, A, B, gamma) for each in name.split("+")], axis=0)
     if name == "rbf":
         return np.exp(-gamma * cdist(A, B, "sqeuclidean"))
     if name == "tanimoto":

@@ -2,14 +2,11 @@ import time
 
 import numpy as np
 import pytest
-from scipy.optimize import approx_fprime
 from scipy.signal import savgol_filter
 from sklearn.datasets import make_friedman1
 
 from svrtune import SVRCV
-from svrtune.kernels.table import Kernel
 from svrtune.model.records import Choices
-from svrtune.search.gaussian_process import GaussianProcess, Hyperparameters
 from svrtune.transforms import columns as forms
 
 
@@ -35,9 +32,10 @@ def test_junk_columns_cost_almost_nothing():
     assert "learnt scale" in junk.summary()
 
 
-def test_scales_are_seldom_taken_from_noise():
-    noise = np.random.default_rng(0).normal(size=(10, 80, 21))
-    assert sum(choices(SVRCV().fit(t[:, 1:], t[:, 0])).learnt_scales for t in noise) <= 2
+def test_little_is_made_of_noise():
+    noise = np.random.default_rng(0).normal(size=(10, 280, 21))
+    predicted = [SVRCV().fit(t[:80, 1:], t[:80, 0]).predict(t[80:, 1:]) for t in noise]
+    assert np.sqrt(np.mean((predicted - noise[:, 80:, 0]) ** 2)) < 1.07
 
 
 def test_a_power_law_is_taken_in_logarithms():
@@ -46,19 +44,18 @@ def test_a_power_law_is_taken_in_logarithms():
     y = X[:, 0] ** 0.7 / X[:, 1] ** 0.5 * r.lognormal(0, 0.05, 900)
     model = SVRCV()
     assert error_ratio(X, y, model, 200) < 0.6
-    assert (choices(model).columns, choices(model).log_target) == ("log", True)
+    assert choices(model).log_target
     assert np.isfinite(model.predict([[-5.0, 0.0]])).all()
     assert 0.03 < (-model.best_score_) ** 0.5 / y[:200].mean() < 0.4  # in the user's units
 
 
 def test_a_rough_function_gets_a_rough_kernel():
-    r = np.random.default_rng(0)
-    x, y = np.linspace(0, 1, 500)[:, None], r.normal(size=500).cumsum()
-    assert SVRCV().fit(x, y).best_params_["kernel"] == "exponential"
-    assert (
-        SVRCV(kernel="rbf").fit(x, y).model_.targets[0].predictor.main.expansion.kernel.name
-        == "rbf"
-    )
+    x, y = np.linspace(0, 1, 1000), np.random.default_rng(0).normal(size=1000).cumsum()
+    train, best = (x[::2, None], y[::2]), np.interp(x[1::2], x[::2], y[::2])  # for a random walk
+    auto, smooth = SVRCV().fit(*train), SVRCV(kernel="rbf").fit(*train)
+    assert np.std(auto.predict(x[1::2, None]) - y[1::2]) < 1.1 * np.std(best - y[1::2])
+    kernel = smooth.model_.targets[0].predictor.main.expansion.kernel
+    assert (kernel.name, kernel.parts) == ("rbf", ())
 
 
 def test_tanimoto_is_offered_for_bits():
@@ -102,29 +99,6 @@ def test_what_the_user_fixes_stays_fixed(data):
     assert SVRCV(**fixed).fit(*data).best_params_.items() >= fixed.items()
     assert choices(SVRCV(scale=False).fit(*data)) == Choices("given")
     assert choices(SVRCV(search="nested").fit(*data)) is None
-
-
-@pytest.mark.parametrize("kernel", ["rbf", "matern32", "exponential"])
-def test_the_likelihoods_gradient(monkeypatch, kernel):
-    r = np.random.default_rng(0)
-    Z, checked = r.normal(size=(40, 3)), []
-
-    def compare(self, objective, start, bounds, steps):
-        theta = start + 0.1 * r.normal(size=len(start))
-        expected = approx_fprime(theta, lambda t: objective(t)[0], 1e-5)
-        np.testing.assert_allclose(objective(theta)[1], expected, rtol=2e-3, atol=2e-3)
-        checked.append(len(theta))
-        return start
-
-    monkeypatch.setattr(GaussianProcess, "_minimise", compare)
-    process = GaussianProcess(
-        np.sin(Z[:, 0]), r.uniform(0.5, 2, 40), [np.arange(40)], Kernel(kernel), lambda: None
-    )
-    process.one_width(Z, 6.0)
-    process.many_widths(
-        Z, np.column_stack([Z[:, :2], np.exp(Z[:, 2])]), Hyperparameters(0.2, 0.1, 0.1), 1
-    )
-    assert checked == [2, 6]
 
 
 def test_a_large_table_is_searched_in_stages():

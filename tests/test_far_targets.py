@@ -143,14 +143,14 @@ def test_a_target_that_is_never_negative_stays_so_also_in_exports(cli):
     assert "floor of zero" in cli("export", "m.svr", "--libsvm", "m.txt", fails=True)
 
 
-def test_onnx_holds_the_caps(cli):
+def test_onnx_holds_the_limits(cli):
     r = np.random.default_rng(2)
     X = np.column_stack([r.lognormal(size=200), r.normal(size=200)])
     y = np.exp(0.4 * np.minimum(X[:, 0], 8) + X[:, 1] + 0.1 * r.normal(size=200))
     model = SVRCV().fit(X, y)
     regressor, new = model.model_.targets[0].predictor.main, X * [10, 2]
     assert model.predict(new).max() == regressor.target.ceiling
-    assert regressor.transform.scaling.cap[0] == X[:, 0].max()
+    assert model.predict([[1e3, 0]]) == model.predict([[1e9, 0]])
     model.save("m.svr")
     cli("export", "m.svr", "--onnx", "m.onnx")
     exported = onnxruntime.InferenceSession("m.onnx").run(None, {"X": new})[0]

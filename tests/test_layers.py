@@ -15,6 +15,7 @@ LAYERS = [
     "report export",
     "fitting",
     "search",
+    "learning",
     "backends",
     "cv",
     "solver",

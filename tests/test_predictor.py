@@ -33,12 +33,15 @@ def test_a_kernels_derivative(name):
 
 @pytest.mark.parametrize("lift", [None, 0.5])
 def test_the_derivative_through_every_step_and_limit(lift):
-    scaling = steps.ScaleColumns(*R.uniform(0.5, 1, (4, 6)), cap=np.full(6, 0.3))
+    scaling = steps.ScaleColumns(*R.uniform(0.5, 1, (4, 6)))
+    ramps = steps.Ramps(np.array([0, 0, 2]), *R.uniform(0.2, 1, (2, 3)), np.zeros(3), np.ones(3))
     every = [
         steps.NormaliseRows(),
         steps.SlidingFilter(R.normal(size=3)),
         scaling,
-        steps.MixColumns(R.normal(size=(6, 2))),
+        steps.MixColumns(R.normal(size=(6, 4))),
+        steps.OnSome(np.array([3, 0, 1]), steps.FeatureTransform([steps.NormaliseRows()])),
+        steps.WarpColumns(ramps, R.normal(size=(3, 2))),
     ]
     assert {type(step) for step in every} == set(steps.Step.__args__)
     f, X = (

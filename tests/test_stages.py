@@ -17,6 +17,7 @@ from svrtune.search import schedule, stages
 from svrtune.search.engine import Engine
 from svrtune.search.interface import Search
 from svrtune.search.local_grid import local_grid, polish
+from svrtune.search.roles import Roles
 from svrtune.search.space import product
 from svrtune.search.target_data import TargetData
 from svrtune.search.trials import best_of
@@ -25,7 +26,8 @@ from svrtune.transforms.steps import FeatureTransform
 
 
 def search_on(X, y, **settings):
-    data = TargetData.of("y", X, y, np.ones(len(y)), SplitPlan(), None)
+    roles = Roles(*[np.arange(X.shape[1])] * 2)
+    data = TargetData.of("y", X, y, np.ones(len(y)), SplitPlan(), None, roles)
     folds = folds_of(data.unique, data.plan.inner(data.unique))
     scorer, settings = PooledError(data.unique, folds), settings_of(SVRCV(**settings))
     engine = Engine(folds, scorer, ThreadBackend(), settings, Resources(2**28))
@@ -66,7 +68,7 @@ def test_a_win_must_be_broad_and_clear():
 
 def test_the_plain_variant_yields_only_to_a_better_one(data):
     search = search_on(*data)
-    plain = stages.auto_start(search)
+    (plain,) = try_out([stages.auto_start(search).variant], search)
     scaling = plain.variant.transform.scaling
     stretches = ([1.0, 1, 1], [0.0, 1, 1], [1.0, 0.3, 0])  # y needs columns 0 and 1
     same, blind, apt = try_out(
@@ -97,9 +99,10 @@ def test_the_local_grid_keeps_to_the_users_range(data):
 
 def test_stages_work_in_any_order_and_a_new_one_fits_in(data, monkeypatch):
     def try_matern52(leader, search):
-        return try_out([replace(leader.variant, kernel="matern52")], search)[0]
+        plain = replace(leader.variant, kernel="matern52", lesson=None, learnt=None)
+        return try_out([plain], search)[0]
 
-    monkeypatch.setattr(schedule, "AUTO_STAGES", [*stages.AUTO_STAGES[::-1], try_matern52])
+    monkeypatch.setattr(schedule, "AUTO_STAGES", [*schedule.AUTO_STAGES[::-1], try_matern52])
     model = SVRCV().fit(data[0][:200], data[1][:200])
     assert model.best_params_["kernel"] == "matern52"
     assert model.score(data[0][200:], data[1][200:]) > 0.9

@@ -69,6 +69,11 @@ def list_of(field: Field) -> Field:
     )
 
 
+def tuple_of(field: Field) -> Field:
+    items = list_of(field)
+    return Field(items.write, lambda values: tuple(items.read(values)))
+
+
 def pair_of(first: Field, second: Field) -> Field:
     return Field(
         lambda pair: [first.write(pair[0]), second.write(pair[1])],

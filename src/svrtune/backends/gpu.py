@@ -27,7 +27,7 @@ def _by_C(chain: Chain) -> list[Chain]:
 
 def _suits(chain: Chain) -> bool:
     kernel, points = chain.kernel, chain.data.points
-    special = needs_no_matrix(kernel, points) or gram.is_remote(kernel, points)
+    special = needs_no_matrix(kernel, points) or gram.needs_rows(kernel, points)
     return chain.data.landmarks is None and not special
 
 

@@ -95,7 +95,7 @@ class ThreadBackend:
 
     def _points(self, data: PreparedData, kernel: Kernel, resources: Resources) -> Points:
         """The last wide rows keep their dot products."""
-        if kernel.is_linear or gram.is_remote(kernel, data.points):
+        if kernel.is_linear or gram.needs_rows(kernel, data.points):
             return data.points
         if self._dotted is not None and self._dotted[0] is data:
             return self._dotted[1]

@@ -30,6 +30,9 @@ def fit(
     search: Annotated[
         str, o.option("auto, nested, grid, heuristic, sequential or around_heuristic.")
     ] = "auto",
+    effort: Annotated[
+        str, o.option("quick, normal, or thorough for an average of a few models.")
+    ] = "normal",
     select: Annotated[
         str, o.option("best, or sparse for a smaller model that is about as good.")
     ] = "best",
@@ -38,7 +41,10 @@ def fit(
     gamma: o.Gamma = None,
     kernel: Annotated[
         str,
-        o.option("auto, rbf, matern32, matern52, exponential, linear, poly, sigmoid or tanimoto."),
+        o.option(
+            "auto, rbf, matern32, matern52, exponential, laplacian, "
+            "matern32+laplacian, linear, poly, sigmoid or tanimoto."
+        ),
     ] = "auto",
     degree: Annotated[int, o.option("Of the poly kernel.")] = 3,
     coef0: Annotated[float, o.option("Of the poly and sigmoid kernels.")] = 0.0,
@@ -46,8 +52,11 @@ def fit(
     levels: Annotated[int, o.option("Depth of nesting, for --search nested.")] = 2,
     scale: Annotated[bool, o.option("Scale the columns and the target.")] = True,
     spectra: Annotated[
-        bool, o.option("The columns are a spectrum, in order.", "--spectra")
+        bool, o.option("The numeric columns are a spectrum, in order.", "--spectra")
     ] = False,
+    spectrum: Annotated[
+        str | None, o.option("The spectrum's columns, with commas or as FIRST:LAST.")
+    ] = None,
     time_limit: Annotated[
         float | None, o.option("Seconds, after which to take the best so far.")
     ] = None,
@@ -71,7 +80,7 @@ def fit(
 ) -> None:
     """Tune an SVR on a table."""
     from svrtune._utils.output import check_output
-    from svrtune.cli.training import read_options, read_training
+    from svrtune.cli.training import read_options, read_training, run_of_columns
     from svrtune.estimators.svrcv import SVRCV
     from svrtune.export.model_file.archive import write_model
     from svrtune.report import summary
@@ -86,6 +95,8 @@ def fit(
     settings = {name: context.params[name] for name in SVRCV().get_params().keys() & context.params}
     settings |= {name: o.numbers(f"--{name}", settings[name]) for name in ("C", "epsilon", "gamma")}
     settings |= {"features": given.features, "outer_cv": outer_cv if assess else None}
+    if spectrum is not None:
+        settings["spectra"] = run_of_columns(given.X, spectrum)
     settings |= {"client": scheduler, "verbose": int(verbose or sys.stderr.isatty())}
     # The table carries these itself.
     estimator = SVRCV(**{k: v for k, v in settings.items() if not hasattr(reading, k)})

@@ -54,6 +54,15 @@ def places(table: Table, text: str | None) -> list[int]:
     return list(dict.fromkeys(table.find(filter(None, names))))
 
 
+def run_of_columns(table: Table, text: str) -> list[str]:
+    """The names in a list, or all from the first to the last of FIRST:LAST."""
+    ends = text.split(":")
+    if len(ends) != 2 or "," in text:
+        return [table.names[j] for j in places(table, text)]
+    first, last = table.find(map(str.strip, ends))
+    return table.names[min(first, last) : max(first, last) + 1]
+
+
 def remark_on(table: Table) -> None:
     for remark in table.account.remarks(table.source) if table.account else ():
         note(remark)

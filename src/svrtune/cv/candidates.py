@@ -1,7 +1,7 @@
 """What a search proposes: rows prepared in some way, a kernel, C and ε."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from svrtune._utils.arrays import Floats, Ints, Matrix, snapped
@@ -36,6 +36,7 @@ class PreparedData:
     landmarks: Ints | None
     first: Ints  # the user's row that stands for each row here
     unit: float  # the user's rows per unique row
+    _geometries: dict[bool, Geometry] = field(default_factory=dict)
 
     @staticmethod
     def of(
@@ -57,9 +58,10 @@ class PreparedData:
         Z = _scaled(self.transform, self.target, X[self.first])
         return replace(self, points=Points.of(Z, self.centre))
 
-    @cached_property
-    def geometry(self) -> Geometry:
-        return geometry(self.points, self.y, self.spread)
+    def geometry(self, kernel: Kernel) -> Geometry:
+        if (key := kernel.is_manhattan) not in self._geometries:
+            self._geometries[key] = geometry(kernel, self.points, self.y, self.spread)
+        return self._geometries[key]
 
     def coefficients(self, kernel: Kernel, beta: Floats, memory: int) -> Floats:
         """Each row's coefficient in the function that a chain's solution describes."""
@@ -81,13 +83,13 @@ class Candidate:
     kernel: Kernel
     C: float  # the bound on the coefficient of one of the user's rows, of average weight
     epsilon: float
+    precision: float = 1.0  # multiplies the tolerance, for a target with almost no noise
 
     def moved(self, **values: float) -> "Candidate":
         """This candidate with other values of C, epsilon or gamma."""
         kernel = replace(self.kernel, gamma=values["gamma"]) if "gamma" in values else self.kernel
-        return Candidate(
-            self.data, kernel, values.get("C", self.C), values.get("epsilon", self.epsilon)
-        )
+        C, epsilon = values.get("C", self.C), values.get("epsilon", self.epsilon)
+        return Candidate(self.data, kernel, C, epsilon, self.precision)
 
     @cached_property
     def bound(self) -> float:

@@ -27,6 +27,7 @@ from svrtune.fitting.target import fit_target
 from svrtune.fitting.unseen import TestTable
 from svrtune.model.fitted import Model, TargetModel
 from svrtune.model.records import SplitRule
+from svrtune.search.roles import roles_of
 from svrtune.search.target_data import TargetData
 from svrtune.table.frames import as_frame, as_table
 from svrtune.table.learn import IDENTIFYING
@@ -123,10 +124,12 @@ def fit_model(
     tests, tested = _test_tables(test, given, encode, plan)
     grouped = looks_grouped(given.X, given.schema, given.table) if plan.rule == SplitRule() else []
     source = Source(functools.partial(take_rows, X), encode)
+    spectrum = parameters.spectrum_of(estimator, given.schema)
+    roles = roles_of(given.schema, given.X, plan.time, spectrum)
 
     def fit_one(k: int) -> TargetModel:
         values, gaps = np.nan_to_num(given.Y[:, k]), np.isnan(given.Y[:, k])
-        data = TargetData.of(given.names[k], given.X, values, weight * ~gaps, plan, source)
+        data = TargetData.of(given.names[k], given.X, values, weight * ~gaps, plan, source, roles)
         deadline = started + (settings.time_limit or math.inf) * (k + 1) / count
         fitted = fit_target(data, given.schema, tests[k], settings, resources.until(deadline))
         info = replace(

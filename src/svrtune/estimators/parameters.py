@@ -7,13 +7,17 @@ import numpy as np
 from sklearn.metrics import get_scorer_names
 from sklearn.utils import check_random_state
 
-from svrtune._utils.errors import InputError
+from svrtune._utils.arrays import Ints
+from svrtune._utils.errors import InputError, listing
 from svrtune.estimators import checks
 from svrtune.kernels.table import NAMES
+from svrtune.search.efforts import EFFORTS
 from svrtune.search.settings import Settings
 from svrtune.search.space import Axis
 from svrtune.search.strategies import STRATEGIES
+from svrtune.table.schema import LeftOut, Schema
 from svrtune.table.table import Conventions
+from svrtune.transforms.columns import LEAST_CHANNELS
 
 if TYPE_CHECKING:
     from svrtune.estimators.svrcv import SVRCV
@@ -46,13 +50,50 @@ def _seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
+def _names_columns(spectra: Any) -> bool:
+    return np.iterable(spectra) and not isinstance(spectra, str)
+
+
+def spectrum_of(estimator: "SVRCV", schema: Schema) -> Ints | None:
+    """The places of the spectrum's columns, in its order."""
+    if _names_columns(estimator.spectra):
+        labels = list(estimator.spectra)  # type: ignore[arg-type]
+        by_label = {label: j for j, label in enumerate(schema.names) if schema.named}
+        by_label = dict(enumerate(range(len(schema.names)))) | by_label
+        if unknown := [
+            label for label in labels if not np.isscalar(label) or label not in by_label
+        ]:
+            raise InputError(f"spectra must name columns of X; there is no {listing(unknown)}")
+        constant = {place for place, why in schema.left_out if why == LeftOut.CONSTANT}
+        places = [
+            j for j in dict.fromkeys(by_label[label] for label in labels) if j not in constant
+        ]
+        if others := [schema.names[j] for j in places if j not in schema.numbers]:
+            raise InputError(
+                f"spectra must name columns of numbers in use, unlike {listing(others)}"
+            )
+    elif estimator.spectra:
+        places = schema.numbers.tolist()
+    else:
+        return None
+    if len(places) < LEAST_CHANNELS:
+        raise InputError(f"spectra needs at least {LEAST_CHANNELS} columns; got {len(places)}")
+    return np.array(places, np.intp)
+
+
 def settings_of(estimator: "SVRCV") -> Settings:
     grid_size = checks.whole("grid_size", estimator.grid_size, 2)
     axes = {name: _axis(name, getattr(estimator, name)) for name in ("C", "epsilon", "gamma")}
     sizes = [len(axis.listed or ()) or grid_size for axis in axes.values()]
     if estimator.search != "auto" and np.prod(sizes, dtype=float) > _MOST_CANDIDATES:
         raise InputError(f"grid_size must be lower: the grid has over {_MOST_CANDIDATES:,} points")
-    if estimator.spectra and (estimator.search != "auto" or not estimator.scale):
+    spectra = _names_columns(estimator.spectra) or checks.flag("spectra", estimator.spectra)
+    effort = checks.choice("effort", estimator.effort, tuple(EFFORTS))
+    if effort != "normal" and estimator.search != "auto":
+        raise InputError(
+            f"effort needs the search 'auto'; {estimator.search!r} has grid_size instead"
+        )
+    if spectra and (estimator.search != "auto" or not estimator.scale):
         raise InputError("spectra needs the search 'auto', with scaling")
     limit = (
         None
@@ -76,7 +117,8 @@ def settings_of(estimator: "SVRCV") -> Settings:
             "max_support_vectors", estimator.max_support_vectors, 1
         ),
         seed=_seed(estimator.random_state),
-        spectra=checks.flag("spectra", estimator.spectra),
+        spectra=spectra,
+        effort=EFFORTS[effort],
         time_limit=limit,
     )
 

@@ -55,7 +55,7 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     kernel : "rbf", "linear", "poly", "sigmoid", "matern32", "matern52", "exponential",
-        "tanimoto", "precomputed", or a function of two matrices.
+        "laplacian", "matern32+laplacian", "tanimoto", "precomputed", or a function of two matrices.
     degree, gamma, coef0, C, epsilon : as in scikit-learn. Weights count in gamma="scale".
     tol : the stopping tolerance, as a share of the deviation of y.
     max_iter : the most iterations. -1 is a large but finite budget.

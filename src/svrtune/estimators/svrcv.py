@@ -35,6 +35,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     search : "auto", "nested", "grid", "heuristic", "sequential" or "around_heuristic".
+    effort : for "auto": "quick", "normal", or "thorough" for a weighted average of a few SVRs.
     select : "best", or "sparse" for the fewest support vectors within one standard error of it.
     C, epsilon, gamma : None searches a range taken from the data. A number is held fixed.
         A list gives the grid's values, or for other searches the range. They refer to the data
@@ -42,7 +43,8 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     kernel : "auto" or a kernel's name. `degree` and `coef0` belong to "poly" and "sigmoid".
     grid_size, levels : points per axis and depth of nesting, for the named searches.
     scale : whether to scale X and y inside. False uses them as given.
-    spectra : the columns are a spectrum, in order; also try row normalisation and derivatives.
+    spectra : True if the numeric columns are a spectrum, in order, or the names or positions of
+        those that are. Row normalisation and derivatives are then tried too.
     time_limit : seconds, after which the best model so far is returned.
     features : use just these columns. By default ids, free text and constants are left out.
     decimal, day_first, date_format : settle text such as "1.234", "01/02/2024" and "21.04.08",
@@ -64,7 +66,8 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     With several targets, each is a list with an entry per target.
 
     best_params_, best_score_, best_index_, cv_results_ : as in GridSearchCV. The score is a
-        tuning score: being the best of many, it flatters the model.
+        tuning score: being the best of many, it flatters the model. For an average, they describe
+        its heaviest member.
     test_rmse_, test_rmse_se_, test_mae_, test_r2_, baselines_, verdict_ : on unseen rows, if
         `outer_cv` or a `test` table was given.
     feature_relevance_ : each column's share of the distance between rows, as the model sees it.
@@ -75,6 +78,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self,
         *,
         search: str = "auto",
+        effort: str = "normal",
         select: str = "best",
         C: Values = None,
         epsilon: Values = None,
@@ -85,7 +89,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         grid_size: int = 5,
         levels: int = 2,
         scale: bool = True,
-        spectra: bool = False,
+        spectra: bool | Sequence[Any] = False,
         features: Sequence[Any] | None = None,
         decimal: str | None = None,
         day_first: bool | None = None,
@@ -106,6 +110,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         verbose: int = 0,
     ) -> None:
         self.search = search
+        self.effort = effort
         self.select = select
         self.C = C
         self.epsilon = epsilon

@@ -40,10 +40,9 @@ def check_fits(model: Model) -> None:
     obstacles = {
         f"the {kernel} kernel": kernel not in _KERNELS,
         "columns on a log-like scale": form.bend is not None and bool(form.bend.any()),
-        "caps on long-tailed columns": form.cap is not None,
         f"an index 0 under the {kernel} kernel": kernel in ("poly", "sigmoid")
         and _indices(schema)[0] == 0,
-        "transforms beyond scaling, such as principal components": not term.transform.only_scales,
+        "transforms beyond scaling, such as warps": not term.transform.only_scales,
         "an average of models": len(model.targets[0].predictor.terms) > 1,
         "a target on a log scale": term.target.lift is not None,
         "a floor of zero under the predictions": term.target.floor > -math.inf,

@@ -5,6 +5,7 @@ ONNX's own SVMRegressor is float32 only, which can cost more than the model's wh
 
 import json
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -35,10 +36,12 @@ class _Graph:
         self.inputs: list[Any] = []
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
+        self.count = 0  # of the nodes, those inside loops too
 
     def __call__(self, operator: str, *arguments: Any, **attributes: Any) -> str:
         names = [a if isinstance(a, str) else self._constant(a) for a in arguments]
-        result = f"svrtune/{operator}{len(self.nodes)}"
+        result = f"svrtune/{operator}{self.count}"
+        self.count += 1
         self.nodes.append(helper.make_node(operator, names, [result], **attributes))
         return result
 
@@ -129,8 +132,8 @@ def _stepped(g: _Graph, x: str, step: steps.Step, width: int) -> str:
         case steps.SlidingFilter(taps):
             parts = (g("Slice", x, [k], [k + width - len(taps) + 1], [1]) for k in range(len(taps)))
             return g("Sum", *[g("Mul", part, tap) for part, tap in zip(parts, taps, strict=True)])
-        case steps.ScaleColumns(centre, factor, bend, knee, cap):
-            z = g("Mul", g("Sub", x if cap is None else g("Min", x, cap), centre), factor)
+        case steps.ScaleColumns(centre, factor, bend, knee):
+            z = g("Mul", g("Sub", x, centre), factor)
             if bend is None:
                 return z
             size = g("Abs", g("Div", x, knee))  # Asinh is float32 only
@@ -138,6 +141,18 @@ def _stepped(g: _Graph, x: str, step: steps.Step, width: int) -> str:
             return g("Add", z, g("Mul", g("Mul", log, g("Sign", x)), bend))
         case steps.MixColumns(matrix):
             return g("MatMul", x, matrix)
+        case steps.WarpColumns(ramps, rises):
+            x = g("Div", g("Sub", g.columns(x, ramps.column), ramps.start), ramps.width)
+            return g("MatMul", g("Min", g("Max", x, ramps.low), ramps.high), rises)
+        case steps.OnSome(columns, transform):
+            own = _transformed(g, g.columns(x, columns), transform, len(columns))
+            return g.beside([own, g.columns(x, np.delete(np.arange(width), columns))])
+
+
+def _transformed(g: _Graph, x: str, transform: steps.FeatureTransform, width: int) -> str:
+    for step in transform.steps:
+        x, width = _stepped(g, x, step, width), step(np.zeros((1, width))).shape[1]
+    return x
 
 
 def _dots_and_norms(g: _Graph, z: str, vectors: Floats) -> tuple[str, str]:
@@ -158,8 +173,42 @@ def _squared_distances(g: _Graph, z: str, f: Expansion) -> str:
     return d2
 
 
-def _kernel_values(g: _Graph, z: str, f: Expansion) -> str:
+def _manhattan_distances(g: _Graph, z: str, vectors: Floats) -> str:
+    """In a loop over the columns, since a runtime may hold all terms of a plain sum at once."""
+    total = g("MatMul", g.row_sums(g("Mul", z, 0.0)), np.zeros((1, len(vectors))))
+    if vectors.shape[1] == 0:
+        return total
+    cells, outer = g("Unsqueeze", g("Transpose", z), [2]), len(g.nodes)
+    so_far, own, theirs = (f"svrtune/{name}{g.count}" for name in ("total", "own", "theirs"))
+    result = g("Add", so_far, g("Abs", g("Sub", own, theirs)))
+    *inputs, output = (
+        helper.make_tensor_value_info(name, TensorProto.DOUBLE, None)
+        for name in (so_far, own, theirs, result)
+    )
+    body, g.nodes = helper.make_graph(g.nodes[outer:], result, inputs, [output]), g.nodes[:outer]
+    return g("Scan", total, cells, vectors.T, body=body, num_scan_inputs=2)
+
+
+def _sum_of_parts(g: _Graph, z: str, f: Expansion) -> str:
+    vectors, found = dense(f.vectors), []
+    places = np.arange(vectors.shape[1])
+    for part, kernel in f.kernel.summands:
+        own, more = places[part.start : part.stop], None
+        for j, apart in enumerate(part.apart, len(places) - len(part.apart)):
+            added = g("Where", g("Equal", g.columns(z, [j]), vectors[:, j]), 0.0, apart)
+            more = added if more is None else g("Add", more, added)
+        each = replace(f, kernel=kernel, vectors=vectors[:, own])
+        found.append(g("Mul", _kernel_values(g, g.columns(z, own), each, more), part.share))
+    return g("Sum", *found)
+
+
+def _kernel_values(g: _Graph, z: str, f: Expansion, further: str | None = None) -> str:
+    """`further` is added to every distance."""
     kind, gamma, coef0, degree = f.kernel.formula
+    if f.kernel.summands:
+        return _sum_of_parts(g, z, f)
+    if kind == kernels.DOT:
+        return g("MatMul", z, dense(f.vectors).T)
     if kind in (kernels.POLYNOMIAL, kernels.SIGMOID):
         inner = g("Add", g("MatMul", z, gamma * dense(f.vectors).T), coef0)
         return g("Pow", inner, float(degree)) if kind == kernels.POLYNOMIAL else g("Tanh", inner)
@@ -167,11 +216,15 @@ def _kernel_values(g: _Graph, z: str, f: Expansion) -> str:
         dots, norms = _dots_and_norms(g, z, dense(f.vectors))
         union = g("Sub", norms, dots)
         return g("Where", g("Greater", union, 0.0), g("Div", dots, union), 1.0)
-    if kind == kernels.GAUSSIAN:
-        return g("Exp", g("Mul", _squared_distances(g, z, f), -gamma))
-    assert kind == kernels.MATERN
+    if kind == kernels.LAPLACIAN:
+        distances = _manhattan_distances(g, z, dense(f.vectors))
+    else:
+        distances = _squared_distances(g, z, f)
+    distances = g("Add", distances, further) if further else distances
+    if kind != kernels.MATERN:
+        return g("Exp", g("Mul", distances, -gamma))
     stretch, first, second = kernels.MATERN_TERMS[degree]
-    s = g("Sqrt", g("Mul", _squared_distances(g, z, f), stretch * gamma))
+    s = g("Sqrt", g("Mul", distances, stretch * gamma))
     polynomial = g("Add", g("Mul", s, g("Add", g("Mul", s, second), first)), 1.0)
     return g("Mul", polynomial, g("Exp", g("Neg", s)))
 
@@ -180,8 +233,7 @@ def _term(g: _Graph, z: str, term: Term, width: int) -> str:
     f, target = term.expansion, term.target
     if math.prod(f.vectors.shape) > _MOST_CELLS and not f.kernel.is_linear:
         raise InputError("the support vectors are too large for one ONNX file")
-    for step in term.transform.steps:
-        z, width = _stepped(g, z, step, width), step(np.zeros((1, width))).shape[1]
+    z = _transformed(g, z, term.transform, width)
     z = z if f.centre is None else g("Sub", z, f.centre)
     if f.kernel.is_linear or len(f.coef) == 0:
         t = g("MatMul", z, f.slopes[:, None])

@@ -28,11 +28,12 @@ def _domain(
         domain.clock_columns(schema, X, None if time is None else time[known]),
         clusters[known],
     )
+    # Support vectors add to the known rows where those are a sample, unless time is mixed in.
+    vectors = found.support[: 0 if len(known) >= len(unique) or clock else len(term.expansion.coef)]
     limits = Domain(
         *domain.column_limits(unique.X, X, units, schema.measures, clock),
         far=math.inf,
-        # Support vectors add to the known rows only where those are a sample.
-        units=units if len(known) >= len(unique) else np.append(units, clusters[found.support]),
+        units=np.append(units, clusters[vectors]),
         clock=clock,
         as_sets=domain.holds_sets(X, term.expansion.kernel),
         open_categories=domain.open_categories(schema, unique.X, clusters[unique.first]),

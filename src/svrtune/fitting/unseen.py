@@ -21,9 +21,9 @@ from svrtune.fitting.errors import Past, Tested, assess
 from svrtune.fitting.history import Series, series_of
 from svrtune.model.fitted import TargetModel
 from svrtune.model.records import Assessment
+from svrtune.search.average import best_model
 from svrtune.search.settings import Settings
 from svrtune.search.target_data import HeldOut, SearchResult, TargetData
-from svrtune.search.tune import tune
 from svrtune.table.schema import Schema
 
 _TREE_SECONDS, _TREE_SECONDS_A_ROW = 0.3, 2e-5  # roughly what the boosted trees take
@@ -68,23 +68,23 @@ def search_all(
         train, new = splits[k][0], data.X[splits[k][1]]
         paths = _baselines(data, train, new, settings.spectra, given.deadline)
         weight = data.weight * np.bincount(train, minlength=rows)
-        part = TargetData.of(data.name, data.X, data.y, weight, plans[k], data.source)
-        return tune(part, settings, given).predictor(new, 1), paths
+        part = TargetData.of(data.name, data.X, data.y, weight, plans[k], data.source, data.roles)
+        return best_model(part, settings, given).predictor(new, 1), paths
 
     def share(of_time: float) -> Resources:
         now = time.perf_counter()
         return resources.until(now + of_time * (resources.deadline - now))
 
     if not splits:
-        return tune(data, settings, resources), []
+        return best_model(data, settings, resources), []
     if resources.deadline < math.inf:
-        return tune(data, settings, share(_FINAL_SHARE)), [
+        return best_model(data, settings, share(_FINAL_SHARE)), [
             without(k, share(1 / (len(splits) - k + _SPARE_FOLDS))) for k in range(len(splits))
         ]
     # A search's share of memory must not depend on how many run at once, or its result would.
     each = resources.with_memory(min(resources.memory, _BYTES_A_PAIR * rows**2 + _SEARCH_BYTES))
     results: list[Any] = resources.with_threads(resources.memory // each.memory).map(
-        lambda k: tune(data, settings, resources) if k < 0 else without(k, each),
+        lambda k: best_model(data, settings, resources) if k < 0 else without(k, each),
         range(-1, len(splits)),
     )
     return results[0], results[1:]

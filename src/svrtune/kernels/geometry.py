@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from svrtune._utils.arrays import Floats
-from svrtune.kernels.points import Points, squared_distances
+from svrtune.kernels.points import Points, distances
+from svrtune.kernels.table import Kernel
 
 _PROBES, _NEIGHBOURS = 100, 1000  # rows from which distances are estimated
 _K = 3  # neighbours whose mean shows the noise
@@ -16,19 +17,19 @@ _WILD_NORM, _WILD_ERROR = 100, 3
 
 @dataclass(frozen=True)
 class Geometry:
-    typical: float  # median squared distance between different rows
-    nearest: float  # median squared distance to the nearest different row
+    typical: float  # median distance between different rows, as the kernel measures it
+    nearest: float  # median distance to the nearest different row
     noise: float  # deviation of y about the mean of its neighbours
     norm: float  # mean squared length of a row
 
 
-def geometry(points: Points, y: Floats, spread: float) -> Geometry:
+def geometry(kernel: Kernel, points: Points, y: Floats, spread: float) -> Geometry:
     n = len(points)
     probes, others = (
         np.unique(np.linspace(0, n - 1, size).astype(np.intp)) for size in (_PROBES, _NEIGHBOURS)
     )
     A, B = points[probes], points[others]
-    d2 = squared_distances(A, B)
+    d2 = distances(kernel, A, B)
     coarse = d2[:, :: max(1, len(others) // 100)]
     apart = coarse[coarse > 0] if coarse.any() else d2[d2 > 0]
     norm = float(np.mean(np.minimum(A.norms, _WILD_NORM * np.median(A.norms) or np.inf))) or 1.0

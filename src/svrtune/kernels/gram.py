@@ -21,8 +21,8 @@ from svrtune._utils.arrays import (
 from svrtune._utils.errors import InputError
 from svrtune._utils.jit import jit, jit_reduce
 from svrtune._utils.resources import Resources
-from svrtune.kernels.points import Points, squared_distances
-from svrtune.kernels.table import Formula, Kernel, evaluate
+from svrtune.kernels.points import Points, add_codes, manhattan_distances, squared_distances
+from svrtune.kernels.table import Formula, Kernel, Part, evaluate, slopes
 
 # A tile stays in the second-level cache between the matrix product and the formula.
 _TILE_ROWS, _TILE_COLUMNS = 128, 768
@@ -34,7 +34,12 @@ MOST_MATRIX_ROWS = 16_000  # above this, a few warm fits need less than the whol
 
 def is_remote(kernel: Kernel, points: Points) -> bool:
     """Whether some rows lie so far from the centre that distances need their differences."""
-    return kernel.family.of_distance and kernel.gamma * points.largest_norm > REMOTE
+    return kernel.is_euclidean and kernel.gamma * points.largest_norm > REMOTE
+
+
+def needs_rows(kernel: Kernel, points: Points) -> bool:
+    """Whether its values cannot be had from the dot products of whole rows."""
+    return bool(kernel.summands) or kernel.is_manhattan or is_remote(kernel, points)
 
 
 def remote_columns(kernel: Kernel, X: Matrix) -> Bools:
@@ -57,7 +62,7 @@ def with_dots(kernel: Kernel, points: Points, resources: Resources) -> Points:
     X, n = points.X, len(points)
     worth_it = X.shape[1] >= _WIDE and resources.gpu is None and not kernel.is_linear
     fits = 8 * n * n <= resources.memory and n <= MOST_MATRIX_ROWS
-    if not (worth_it and fits) or kernel.function or is_remote(kernel, points):
+    if not (worth_it and fits) or kernel.function or needs_rows(kernel, points):
         return points
     dots, step = np.empty((n, n)), min(512, max(128, n // 4))
 
@@ -119,6 +124,15 @@ def _finish(tile: Floats, a2: Floats, b2: Floats, formula: Formula) -> None:
 
 
 @jit
+def _add(tile: Floats, a2: Floats, b2: Floats, formula: Formula, share: float, out: Floats) -> None:
+    for i in range(len(tile)):
+        row, total = tile[i], out[i]
+        evaluate(row, a2[i], b2, *formula)
+        for j in range(len(row)):
+            total[j] += share * row[j]
+
+
+@jit
 def _look_up(dots: Floats, rows: Ints, columns: Ints, out: Floats) -> None:
     for i in range(len(rows)):
         for j in range(len(columns)):
@@ -135,9 +149,17 @@ def _products(kernel: Kernel, a: Points, b: Points, space: Floats | None = None)
                 f"got shape {values.shape}"
             )
         return values
+    out = np.empty(shape) if space is None else space[: shape[0] * shape[1]].reshape(shape)
+    if kernel.summands:
+        scratch = np.empty(out.size)
+        out.fill(0)
+        for part, each in kernel.summands:
+            _add(*_tile_of_part(part, each, a, b, scratch), each.formula, part.share, out)
+        return out
+    if kernel.is_manhattan:
+        return manhattan_distances(a, b, out)
     if is_sparse(A) or is_sparse(B):
         return np.ascontiguousarray(dense(A @ B.T))
-    out = np.empty(shape) if space is None else space[: shape[0] * shape[1]].reshape(shape)
     if a.dots is None:
         np.dot(A, B.T, out)
     else:
@@ -153,6 +175,16 @@ def _tile(
         # The formula finds |a|² + |b|² - 2a·b, so this hands it the exact distances.
         return -0.5 * _distances_by_differences(kernel, a, b), np.zeros(len(a)), np.zeros(len(b))
     return _products(kernel, a, b, space), a.norms, b.norms
+
+
+def _tile_of_part(
+    part: Part, kernel: Kernel, a: Points, b: Points, space: Floats | None = None
+) -> tuple[Floats, Floats, Floats]:
+    tile = _tile(kernel, a.columns(part.start, part.stop), b.columns(part.start, part.stop), space)
+    if part.apart:
+        codes = [points.columns(-len(part.apart), None).transposed for points in (a, b)]
+        add_codes(kernel, tile[0], codes[0], codes[1], np.array(part.apart))
+    return tile
 
 
 def _each_tile(
@@ -195,7 +227,7 @@ def weighted_sum(
     """K(A, B) @ coef in float64, without holding the matrix."""
     if kernel.is_linear:
         return np.asarray(A.X @ (coef @ B.X))
-    if resources.gpu is not None and not is_remote(kernel, B):  # only the CPU takes differences
+    if resources.gpu is not None and not needs_rows(kernel, B):
         from svrtune.kernels import on_gpu
 
         return on_gpu.weighted_sum(kernel, A, B, coef, resources)
@@ -206,6 +238,21 @@ def weighted_sum(
 
     _each_tile(kernel, A, B, resources, use)
     return out
+
+
+def gradient(kernel: Kernel, A: Points, B: Points, coef: Floats) -> Floats:
+    """Of K(A, B) @ coef, by each cell of A, which is dense."""
+    found = np.zeros(A.X.shape)
+    for part, each in kernel.summands or [(Part(kernel.name, 1.0), kernel)]:
+        a, b = (dense(points.columns(part.start, part.stop).X) for points in (A, B))
+        along_b, along_a = slopes(each, *_tile_of_part(part, each, A, Points.of(dense(B.X))))
+        along_b *= coef
+        if each.is_manhattan:
+            by_cell = np.array([p @ np.sign(b - row) for p, row in zip(along_b, a, strict=True)])
+        else:
+            by_cell = along_b @ b + (along_a @ coef)[:, None] * a
+        found[:, part.start : part.stop] += part.share * by_cell
+    return found
 
 
 @dataclass(frozen=True)
@@ -238,7 +285,7 @@ def block(
     """The kernel matrix of `points`, in the float32 array `space` if one is given."""
     n = len(points)
     shift, scale = shift_and_scale(kernel, points)
-    if resources.gpu is not None and not is_remote(kernel, points):
+    if resources.gpu is not None and not needs_rows(kernel, points):
         from svrtune.kernels import on_gpu
 
         return Block(on_gpu.block(kernel, points, shift, scale, resources), scale)

@@ -4,6 +4,8 @@ The distance kernels share one width: with σ = 1/√(2·gamma) and r = |a - b|/
 
     rbf  exp(-r²/2)       matern52  (1 + √5r + 5r²/3)·exp(-√5r)
     exponential  exp(-r)  matern32  (1 + √3r)·exp(-√3r)
+
+The laplacian kernel is exp(-gamma·Σ|aⱼ - bⱼ|), and takes that sum in the place of a·b.
 """
 
 import math
@@ -15,11 +17,11 @@ import numpy as np
 
 from svrtune._utils.arrays import Floats, Matrix
 from svrtune._utils.jit import jit
-from svrtune._utils.stored import NUMBER, TEXT, WHOLE, record
+from svrtune._utils.stored import NUMBER, TEXT, WHOLE, optional, record, tuple_of
 
 Formula = tuple[int, float, float, int]  # a branch of `evaluate`, gamma, coef0 and a degree
 # The branches of `evaluate`.
-GAUSSIAN, MATERN, DOT, POLYNOMIAL, SIGMOID, TANIMOTO = range(6)
+GAUSSIAN, MATERN, DOT, POLYNOMIAL, SIGMOID, TANIMOTO, LAPLACIAN = range(7)
 # (a, b, c) in (1 + b·s + c·s²)·exp(-s), where s² = a·gamma·d², by the degree of that polynomial.
 MATERN_TERMS = ((2.0, 0.0, 0.0), (6.0, 1.0, 0.0), (10.0, 1.0, 1 / 3))
 
@@ -41,21 +43,40 @@ SAME_POINT = 4e-15
 
 
 @dataclass(frozen=True)
+class Part:
+    """One kernel of a sum, on a run of the columns.
+
+    The last columns of a row may be codes, each of which stands for a category's 0/1 columns.
+    """
+
+    name: str
+    share: float  # in the sum
+    gamma: float = 1.0  # times the sum's
+    start: int = 0
+    stop: int | None = None
+    apart: tuple[float, ...] = ()  # what each code adds to a distance, where two rows differ in it
+
+
+@dataclass(frozen=True)
 class Family:
     """One row of the table of kernels."""
 
     formula: int
-    of_distance: bool = False  # whether it depends on |a - b| alone
+    of_distance: bool = False  # whether it depends on a - b alone
     of_counts: bool = False  # whether it compares counts or bits, which must not be scaled
     has_gamma: bool = True
     degree: int | None = None  # if the formula takes one that is not the user's
+    parts: tuple[Part, ...] = ()  # of a sum, until others are learnt
 
 
+SUM = "matern32+laplacian"
 FAMILIES = {
     "rbf": Family(GAUSSIAN, of_distance=True),
     "matern52": Family(MATERN, of_distance=True, degree=2),
     "matern32": Family(MATERN, of_distance=True, degree=1),
     "exponential": Family(MATERN, of_distance=True, degree=0),
+    "laplacian": Family(LAPLACIAN, of_distance=True),
+    SUM: Family(DOT, of_distance=True, parts=(Part("matern32", 0.5), Part("laplacian", 0.5))),
     "linear": Family(DOT, has_gamma=False),
     "poly": Family(POLYNOMIAL),
     "sigmoid": Family(SIGMOID),
@@ -66,13 +87,14 @@ NAMES = tuple(FAMILIES)
 
 @dataclass(frozen=True)
 class Kernel:
-    """A named formula, or a `function` from two matrices to the matrix of kernel values."""
+    """A named formula, a sum of `parts`, or a `function` from two matrices to their values."""
 
     name: str = "rbf"
     gamma: float = 1.0
     coef0: float = 0.0
     degree: int = 3
     function: Callable[[Matrix, Matrix], Matrix] | None = None
+    parts: tuple[Part, ...] = ()
 
     @property
     def family(self) -> Family:
@@ -88,14 +110,40 @@ class Kernel:
         """Whether an SVR's predictions stay the same when all rows move by the same amount."""
         return self.family.of_distance or self.is_linear
 
+    @property
+    def is_euclidean(self) -> bool:
+        return self.formula[0] in (GAUSSIAN, MATERN)
+
+    @property
+    def is_manhattan(self) -> bool:
+        """Whether its distance is Σ|aⱼ - bⱼ|. For other kernels, a distance is the squared one."""
+        return self.formula[0] == LAPLACIAN
+
+    @cached_property
+    def summands(self) -> list[tuple[Part, "Kernel"]]:
+        parts = self.parts or self.family.parts
+        return [(part, Kernel(part.name, self.gamma * part.gamma)) for part in parts]
+
     @cached_property
     def formula(self) -> Formula:
-        """The arguments that compiled code takes."""
+        """The arguments that compiled code takes. A sum's values pass through unchanged."""
+        kind = DOT if self.summands else self.family.formula
         degree = self.degree if self.family.degree is None else self.family.degree
-        return self.family.formula, float(self.gamma), float(self.coef0), int(degree)
+        return kind, float(self.gamma), float(self.coef0), int(degree)
 
 
-STORED_KERNEL = record(Kernel, name=TEXT, gamma=NUMBER, coef0=NUMBER, degree=WHOLE)
+_STORED_PART = record(
+    Part,
+    name=TEXT,
+    share=NUMBER,
+    gamma=NUMBER,
+    start=WHOLE,
+    stop=optional(WHOLE),
+    apart=tuple_of(NUMBER),
+)
+STORED_KERNEL = record(
+    Kernel, name=TEXT, gamma=NUMBER, coef0=NUMBER, degree=WHOLE, parts=tuple_of(_STORED_PART)
+)
 
 
 def sigma_of(gamma: float) -> float:
@@ -140,6 +188,9 @@ def evaluate(
         for j in range(n):
             s = min(math.sqrt(stretch * gamma * squared_distance(row[j], a2, b2[j])), 80.0)
             row[j] = (1.0 + s * (first + s * second)) * decay(s)
+    elif kind == LAPLACIAN:
+        for j in range(n):
+            row[j] = decay(gamma * row[j])
     elif kind == POLYNOMIAL:
         for j in range(n):
             row[j] = (gamma * row[j] + coef0) ** degree
@@ -154,24 +205,47 @@ def evaluate(
             row[j] = row[j] / union if union > 0.0 else 1.0
 
 
-def slopes(kernel: Kernel, dots: Floats, a2: Floats, b2: Floats) -> tuple[Floats, Floats]:
-    """(p, q) such that the gradient of k(a, b) by a is p·b + q·a. It is 0 where k has a corner."""
-    kind, gamma, coef0, degree = kernel.formula
-    d2, none = np.maximum(a2[:, None] + b2 - 2 * dots, 0), np.zeros_like(dots)
-    if kind == GAUSSIAN:
-        p = 2 * gamma * np.exp(-gamma * d2)
-        return p, -p
+@jit
+def fall_off(
+    row: Floats, a2: float, b2: Floats, kind: int, gamma: float, coef0: float, degree: int
+) -> None:
+    """Like `evaluate`, but to the rate at which a distance kernel's log falls with the distance.
+
+    It is 0 where the exponential kernel has its corner.
+    """
     if kind == MATERN:
         stretch, first, second = MATERN_TERMS[degree]
-        s = np.sqrt(stretch * gamma * d2)
-        corner = np.divide(1 - first, s, out=none, where=d2 > SAME_POINT * (a2[:, None] + b2))
-        p = stretch * gamma * (corner + first - 2 * second + second * s) * np.exp(-s)
-        return p, -p
+        for j in range(len(row)):
+            s = math.sqrt(stretch * gamma * squared_distance(row[j], a2, b2[j]))
+            rate = first - 2 * second + second * s
+            if degree == 0 and s > 0:
+                rate = 1 / s
+            row[j] = 0.5 * stretch * gamma * rate / (1.0 + s * (first + s * second))
+    else:
+        for j in range(len(row)):
+            row[j] = gamma
+
+
+def slopes(kernel: Kernel, dots: Floats, a2: Floats, b2: Floats) -> tuple[Floats, Floats]:
+    """(p, q) such that the gradient of k(a, b) by a is p·b + q·a.
+
+    For the laplacian kernel, it is p·sign(b - a).
+    """
+    kind, gamma, coef0, degree = kernel.formula
+    none = np.zeros_like(dots)
+    if kernel.family.of_distance:
+        values, rates = dots.copy(), dots.copy()
+        for i, norm in enumerate(a2):
+            evaluate(values[i], norm, b2, *kernel.formula)
+            fall_off(rates[i], norm, b2, *kernel.formula)
+        p = values * rates
+        return (p, none) if kind == LAPLACIAN else (2 * p, -2 * p)
     if kind == POLYNOMIAL:
         return degree * gamma * (gamma * dots + coef0) ** max(degree - 1, 0), none
     if kind == SIGMOID:
         return gamma * (1 - np.tanh(gamma * dots + coef0) ** 2), none
     if kind == TANIMOTO:
+        d2 = np.maximum(a2[:, None] + b2 - 2 * dots, 0)
         squared_union = np.maximum(d2 + dots, 1e-150) ** 2
         return (d2 + 2 * dots) / squared_union, -2 * dots / squared_union
     return none + 1, none

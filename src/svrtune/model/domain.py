@@ -9,12 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svrtune._utils.arrays import Bools, Floats, Ints, Matrix, dense, is_sparse, totals
+from svrtune._utils.arrays import Bools, Floats, Ints, Matrix, dense, is_sparse, shifted, totals
 from svrtune.kernels.points import Points, squared_distances
 from svrtune.kernels.table import Kernel
 from svrtune.model.intervals import bands
 from svrtune.table.schema import Schema
-from svrtune.transforms.steps import FeatureTransform, MixColumns, ScaleColumns
 
 # The shares of ordinary new rows that may fail each test.
 FAR_SHARE, _RANGE_SHARE, _NEW_LABEL_SHARE = 0.02, 0.015, 0.02
@@ -46,17 +45,13 @@ class Domain:
         found[cells.row[beyond][::-1]] = cells.col[beyond][::-1]
         return found
 
-    def without_clock(self, points: Points, transform: FeatureTransform) -> Points:
-        """Transformed rows, less all that the clock's columns add to them."""
-        match transform.steps:
-            case [ScaleColumns(), MixColumns(matrix)] if self.clock:
-                axes = np.linalg.qr(matrix[self.clock].T)[0]
-                return Points.of(points.X - points.X @ axes @ axes.T)
-            case [ScaleColumns()] if self.clock:
-                return Points.of(
-                    points.X[:, np.setdiff1d(np.arange(points.X.shape[1]), self.clock)]
-                )
-        return points  # after other steps, the clock's part cannot be told from the rest
+    def without_clock(self, X: Matrix) -> Matrix:
+        """These rows, all at one time."""
+        if not self.clock:
+            return X
+        ticking = np.isin(np.arange(X.shape[1]), self.clock)
+        X = X.multiply(~ticking).tocsr() if is_sparse(X) else X * ~ticking
+        return shifted(X, np.where(ticking, -self.low, 0))
 
     def isolation(self, A: Points, B: Points, units: tuple[Ints, Ints] | None = None) -> Floats:
         """Each row of A's distance to the closest row of B.
@@ -121,13 +116,18 @@ def column_limits(
     return low, high
 
 
+def time_columns(schema: Schema, X: Matrix, time: Floats | None) -> list[int]:
+    """The time column, if it is a plain number."""
+    if time is None:
+        return []
+    numbers = X[:, : len(schema.numbers)]
+    alike = np.flatnonzero(dense(numbers[:1])[0] == time[0]).tolist()
+    return [j for j in alike if np.array_equal(dense(numbers[:, [j]])[:, 0], time)]
+
+
 def clock_columns(schema: Schema, X: Matrix, time: Floats | None) -> list[int]:
     """Each date's trend and yearly cycle, and the time column if it is a plain number."""
-    columns = []
-    if time is not None and not is_sparse(X):
-        columns = np.flatnonzero(
-            (X[:, : len(schema.numbers)] == time[:, None]).all(axis=0)
-        ).tolist()
+    columns = time_columns(schema, X, time)
     for calendar in schema.calendars:
         trend = int(np.argmax(schema.sources == calendar.place))
         columns += range(trend, trend + (3 if 365.25 in calendar.periods else 1))

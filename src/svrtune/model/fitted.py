@@ -31,7 +31,7 @@ class Familiarity:
     def _points(self, X: Matrix) -> Points:
         if self.domain.as_sets:
             return Points.of(X)
-        return self.domain.without_clock(self.term.points(X), self.term.transform)
+        return self.term.points(self.domain.without_clock(X))
 
     @cached_property
     def _references(self) -> list[tuple[Points, Ints]]:
@@ -39,8 +39,7 @@ class Familiarity:
         domain, f, count = self.domain, self.term.expansion, self.known.shape[0]
         found = [(self._points(self.known), domain.units[:count])]
         if len(domain.units) > count and not domain.as_sets:
-            vectors = domain.without_clock(f.points, self.term.transform)
-            found.append((vectors, domain.units[count:]))
+            found.append((f.points, domain.units[count:]))
         return found
 
     @cached_property

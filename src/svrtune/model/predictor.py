@@ -1,17 +1,17 @@
 """The fitted function, apart from how it was found."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from svrtune._utils.arrays import Floats, Ints, Matrix, dense, is_sparse, shifted, stored_like
+from svrtune._utils.arrays import Floats, Ints, Matrix, is_sparse, shifted, stored_like
 from svrtune._utils.resources import Resources, working
 from svrtune.kernels import gram
 from svrtune.kernels.points import Points
-from svrtune.kernels.table import Kernel, slopes
+from svrtune.kernels.table import Kernel
 from svrtune.transforms.steps import FeatureTransform
 from svrtune.transforms.target import TargetTransform
 
@@ -49,9 +49,7 @@ class Expansion:
             return self._sum(X, resources)
 
     def gradient(self, X: Floats) -> Floats:
-        A, B = Points.of(X, self.centre), self.points
-        along_b, along_a = slopes(self.kernel, dense(A.X @ B.X.T), A.norms, B.norms)
-        return np.asarray((along_b * self.coef) @ B.X + (along_a @ self.coef)[:, None] * A.X)
+        return gram.gradient(self.kernel, Points.of(X, self.centre), self.points, self.coef)
 
     def _sum(self, X: Matrix, resources: Resources) -> Floats:
         if len(self.coef) == 0:
@@ -97,8 +95,7 @@ class Term:
 
     def points(self, X: Matrix) -> Points:
         """Rows in the space of the support vectors, as far out as they really are."""
-        uncapped = self.transform.with_scaling(replace(self.transform.scaling, cap=None))
-        return Points.of(uncapped(X), self.expansion.centre)
+        return Points.of(self.transform.unlimited(X), self.expansion.centre)
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,9 @@ class Choices:
     derivative: int = 0  # along the row
     components: bool = False
     learnt_scales: bool = False
+    warps: bool = False
+    trend: bool = False  # whether a straight line lies under the kernel
+    unused_dates: tuple[str, ...] = ()  # the sides of time that did not help on later rows
     log_target: bool = False
 
     def in_words(self) -> dict[str, str]:
@@ -67,7 +70,11 @@ class Choices:
         parts += ["as principal components"] if self.components else []
         words = {"columns": ", ".join(parts) or _SCALES[self.columns]}
         if self.learnt_scales:
-            words["scales"] = "a learnt scale for each"
+            words["scales"] = f"a learnt scale {'and warp ' if self.warps else ''}for each"
+        if self.trend:
+            words["trend"] = "a linear trend under the kernel"
+        if self.unused_dates:
+            words["time"] = f"without {listing(self.unused_dates)}, for no gain on later rows"
         return words | {"target": "on a log scale"} if self.log_target else words
 
 

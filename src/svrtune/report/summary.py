@@ -7,6 +7,7 @@ from typing import Any
 from svrtune._utils.errors import listing
 from svrtune.kernels.table import sigma_of
 from svrtune.model.fitted import Model, TargetModel
+from svrtune.model.predictor import Term
 from svrtune.model.records import Assessment
 from svrtune.table.notes import column_notes, line_count, naming, without
 
@@ -51,6 +52,10 @@ def _of_target(model: Model, fitted: TargetModel, command_line: bool) -> dict[st
         "rows_set_aside": fitted.data.set_aside,
         "giveaways": fitted.data.giveaways,
         "kernel": fitted.predictor.main.expansion.kernel.name,
+        "members": [
+            {"kernel": term.expansion.kernel.name, "weight": term.share}
+            for term in fitted.predictor.terms
+        ],
         "best_params": fitted.params,
         "choices": _choices(fitted),
         "tuning_score": fitted.score,
@@ -97,7 +102,7 @@ def parameters(fitted: TargetModel) -> str:
     text = f"C = {params['C']:.3g}, epsilon = {params['epsilon']:.3g} (±{figure(half)} {where})"
     if "gamma" in params:
         text += f", gamma = {params['gamma']:.3g}"
-    if fitted.predictor.main.expansion.kernel.family.of_distance:
+    if fitted.predictor.main.expansion.kernel.is_euclidean:
         text += f" (sigma = {sigma_of(params['gamma']):.3g})"
     return text
 
@@ -231,9 +236,21 @@ def _limits(fitted: TargetModel) -> str:
     return f"; no prediction is {' or '.join(limits)}" if limits else ""
 
 
+def _kind(term: Term) -> str:
+    name = term.expansion.kernel.name
+    return name if term.target.lift is None else f"{name} on a log scale"
+
+
 def model_lines(fitted: TargetModel) -> list[tuple[str, str]]:
     choices, kernel = _choices(fitted), fitted.predictor.main.expansion.kernel.name
-    lines = [("Model", f"{kernel} kernel, {count(len(fitted.support), 'support vector')}")]
+    vectors = count(len(fitted.predictor.main.expansion.coef), "support vector")
+    lines = [("Model", f"{kernel} kernel, {vectors}")]
+    if len(terms := fitted.predictor.terms) > 1:
+        members = "; ".join(f"{term.share:.0%} {_kind(term)}" for term in terms)
+        average = (
+            f"an average of {len(terms)} SVRs on {count(len(fitted.support), 'row')}: {members}"
+        )
+        lines = [("Model", average), ("Heaviest", f"{kernel} kernel, {vectors}")]
     if choices:
         columns = "; ".join(words for topic, words in choices.items() if topic != "target")
         target = choices.get("target", "as it is") + _limits(fitted)

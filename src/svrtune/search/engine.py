@@ -45,7 +45,8 @@ def _distance(a: Candidate, b: Candidate) -> float:
     """How poor a start the solution of `b` is for `a`, as a distance in log C."""
     apart = abs(math.log(a.C / b.C)) + _PER_GAMMA * abs(math.log(a.kernel.gamma / b.kernel.gamma))
     apart += abs(a.epsilon - b.epsilon) / (a.epsilon + b.epsilon + 1e-300)
-    return apart + _OTHER_KERNEL * (a.data is not b.data or a.kernel.name != b.kernel.name)
+    apart += _OTHER_KERNEL * (a.data is not b.data or a.kernel.name != b.kernel.name)
+    return round(apart, 6)  # a grid has many ties, which the last bits must not break
 
 
 class Engine:
@@ -183,7 +184,10 @@ class Engine:
                 near = sorted((_distance(head, t.candidate), i) for i, t in enumerate(self._starts))
                 nearest[id(head)] = [self._starts[i] for apart, i in near if apart < _NEAR]
             start = next(filter(None, (_start_from(t, k) for t in nearest[id(head)])), None)
-            candidates, tol = [t.candidate for t in trials], self.settings.tol * head.data.spread
+            candidates, tol = (
+                [t.candidate for t in trials],
+                self.settings.tol * head.precision * head.data.spread,
+            )
             yield Chain(candidates, fold, start, looseness, tol, budget), k, trials
 
     def _forget(self, finished: list[Trial], keep: int) -> None:

@@ -7,19 +7,31 @@ from typing import Any
 
 import numpy as np
 
-from svrtune._utils.arrays import Ints
+from svrtune._utils.arrays import Floats, Ints
 from svrtune.cv.candidates import Candidate, PreparedData
 from svrtune.cv.rows import UniqueRows
 from svrtune.cv.scoring import PooledError, Score
 from svrtune.kernels.table import Kernel
+from svrtune.learning.basis import Basis
+from svrtune.learning.descent import Learnt
+from svrtune.learning.likelihood import Hyperparameters
+from svrtune.learning.recipes import Recipe
 from svrtune.model.records import Choices
 from svrtune.search.engine import LOOSE, Engine
-from svrtune.search.gaussian_process import Hyperparameters
-from svrtune.search.space import Space, space_for
+from svrtune.search.space import Space, space_for, space_near
 from svrtune.search.target_data import TargetData
 from svrtune.search.trials import Trial
 from svrtune.transforms.steps import FeatureTransform
 from svrtune.transforms.target import TargetTransform
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A kernel that is being learnt."""
+
+    recipe: Recipe
+    basis: Basis
+    found: tuple[Learnt, ...] = ()  # on each half of the rows, or on all; at first, nothing
 
 
 @dataclass(frozen=True)
@@ -31,7 +43,8 @@ class Variant:
     kernel: str
     choices: Choices | None = None  # what it is, for the summary
     near: Hyperparameters | None = None  # where the Gaussian process starts looking
-    optimism: float = 1.0  # errors on rows that its scales never saw, over those on rows they did
+    lesson: Lesson | None = None  # from which the transform, `near` and `learnt` come
+    learnt: Kernel | None = None  # the whole kernel, if a likelihood chose it
 
     def but(self, transform: FeatureTransform | None = None, **choices: Any) -> "Variant":
         """A copy with this transform, and with these fields of `Choices`."""
@@ -45,9 +58,11 @@ class Proposal:
 
     variant: Variant
     space: Space
+    unseen: Floats | None = None  # held-out predictions by kernels that were learnt without the row
+    optimism: float = 1.0  # their errors, over those of its own kernel
 
     def at(self, candidate: Candidate) -> "Proposal":
-        return Proposal(self.variant, replace(self.space, start=candidate))
+        return replace(self, space=replace(self.space, start=candidate))
 
 
 class Search:
@@ -56,32 +71,42 @@ class Search:
     def __init__(
         self, data: TargetData, unique: UniqueRows, engine: Engine, max_support: int | None
     ) -> None:
-        self._data, self._engine, self._max_support = data, engine, max_support
+        self._data, self._engine, self.max_support = data, engine, max_support
+        self.roles, self.whole = data.roles, data.unique  # of which `unique` may be a sample
         self.unique, self.settings, self.resources = unique, engine.settings, engine.resources
         self.evaluate, self.race, self.trials = engine.evaluate, engine.race, engine.trials
         self.error_size, self.scores_rows = engine.error_size, engine.scorer.per_row
-        self.tried: list[Proposal] = []  # every variant that has been compared, the plain one first
+        self.tried: list[
+            Proposal
+        ] = []  # the variants without a lesson that were compared; plain first
         self._prepared: dict[tuple[int, TargetTransform, bool], PreparedData] = {}
 
     def propose(self, variant: Variant) -> Proposal:
-        """Prepare the variant's rows, and start its ranges at the rule of thumb."""
+        """Prepare the variant's rows, and start its ranges at its likeliest values."""
         transform, target, s = variant.transform, variant.target, self.settings
-        kernel = Kernel(variant.kernel, 1.0, s.coef0, s.degree)
+        kernel = variant.learnt or Kernel(variant.kernel, 1.0, s.coef0, s.degree)
         if (key := (id(transform), target, kernel.ignores_offset)) not in self._prepared:
             self._prepared[key] = PreparedData.of(
-                self.unique, transform, target, kernel, self._max_support
+                self.unique, transform, target, kernel, self.max_support
             )
+        if variant.learnt is not None and variant.near is not None:
+            return Proposal(variant, space_near(self._prepared[key], kernel, s.axes, variant.near))
         return Proposal(variant, space_for(self._prepared[key], kernel, s.axes))
 
     def trial(self, proposal: Proposal) -> Trial:
         return self.evaluate([proposal.space.start], LOOSE)[0]
 
     def errors(self, proposal: Proposal) -> Score:
-        """Its squared held-out errors, whatever the user's score is."""
-        trial = self.trial(proposal)
-        if self.scores_rows:
-            return trial.score
-        return self._squared.of(self._engine.predictions(trial, len(self._engine.folds)))
+        """Its honest squared errors, whatever the user's score is."""
+        return self.squared(
+            self.predictions(proposal) if proposal.unseen is None else proposal.unseen
+        )
+
+    def predictions(self, proposal: Proposal) -> Floats:
+        return self._engine.predictions(self.trial(proposal), len(self._engine.folds))
+
+    def squared(self, predictions: Floats) -> Score:
+        return self._squared.of(predictions)
 
     def next_level(self) -> None:
         """Later candidates belong to a finer grid."""

@@ -8,6 +8,9 @@ from svrtune.search.space import Axis, product
 from svrtune.search.trials import Trial, best_of, sparsest_of
 
 _STEPS = {"C": 4.0, "gamma": 3.0}  # ratios between neighbours on the outer grid
+_LEARNT_STEPS = {"C": 3.0, "epsilon": 2.0}
+# C over ε. Beyond this a target has almost no noise: fits are slow, and the two hardly matter.
+_DEAR, _CHEAP_ROWS = 5e4, 500
 _MOST_MOVES, _MOST_TUBES = 12, 5
 _WORTHWHILE = 0.003  # a share of the score: smaller gains do not pay for another grid
 # Values of ε as shares of the held-out error: those that may be best, and those for sparser models.
@@ -23,6 +26,13 @@ def _around(
 class _Climb:
     def __init__(self, leader: Proposal, search: Search) -> None:
         self.search, self.axes, self.best = search, leader.space.widened(), search.trial(leader)
+        self.learnt = leader.variant.learnt is not None
+
+    @property
+    def is_dear(self) -> bool:
+        at = self.best.candidate
+        cheap = not self.learnt and len(at.data.y) < _CHEAP_ROWS
+        return at.bound > _DEAR * at.epsilon > 0 and not cheap
 
     def _is_fluke(self, trial: Trial, old: Trial) -> bool:
         """Whether it is ahead only on a few far rows. Following those leads to a wild model."""
@@ -33,16 +43,18 @@ class _Climb:
     def improves(self, values: dict[str, list[float]]) -> bool:
         """Race a grid against the best so far. Returns whether the gain was worth having."""
         old = self.best
+        if self.is_dear:
+            return False
         trials = self.search.race([old.candidate, *_around(old.candidate, values, self.axes)])
         self.best = best_of([trial for trial in trials if not self._is_fluke(trial, old)])
         slight = self.best.value - old.value < _WORTHWHILE * abs(old.value)
         return self.best is not old and not slight
 
-    def grids(self, power: float, moves: int) -> None:
-        """Three by three over C and gamma, with the usual steps raised to this power."""
+    def grids(self, power: float, moves: int, usual: dict[str, float] = _STEPS) -> None:
+        """Three by three, with the usual steps raised to this power."""
         for _ in range(moves):
             at = self.best.candidate.params
-            steps = {k: step**power for k, step in _STEPS.items() if k in at}
+            steps = {k: step**power for k, step in usual.items() if k in at}
             if not self.improves({k: [at[k] / s, at[k], at[k] * s] for k, s in steps.items()}):
                 return
 
@@ -52,8 +64,19 @@ class _Climb:
         return math.isfinite(error) and self.improves({"epsilon": [s * error for s in _TUBES]})
 
 
+def _knows_width(leader: Proposal, search: Search) -> bool:
+    """Whether gamma is the learnt one. That says nothing about the best width for landmarks."""
+    free = search.settings.axes["gamma"].listed is None and search.max_support is None
+    return free and leader.variant.learnt is not None
+
+
 def local_grid(leader: Proposal, search: Search, moves: int = _MOST_MOVES) -> Proposal:
     climb = _Climb(leader, search)
+    if _knows_width(leader, search):
+        for power in (1, 0.5)[: min(moves, 2)]:
+            climb.grids(power, 1, _LEARNT_STEPS)
+            search.next_level()
+        return leader.at(climb.best.candidate)
     climb.grids(1, moves)
     for _ in range(min(moves - 1, _MOST_TUBES)):  # a narrower tube lowers the error, and so on
         if not climb.tube():
@@ -61,6 +84,13 @@ def local_grid(leader: Proposal, search: Search, moves: int = _MOST_MOVES) -> Pr
         climb.grids(1, moves - 1)
     search.next_level()
     climb.grids(0.5, min(1, moves - 1))
+    return leader.at(climb.best.candidate)
+
+
+def few_fits(leader: Proposal, search: Search) -> Proposal:
+    """For a learnt kernel on many rows, where grids cost much and buy little."""
+    climb = _Climb(leader, search)
+    climb.improves({"C": [climb.best.candidate.C * _LEARNT_STEPS["C"] ** k for k in (-1, 1)]})
     return leader.at(climb.best.candidate)
 
 

@@ -49,7 +49,7 @@ def refit(
         start[places], old[places] = outcome.beta, winner.bound * train
         rescale(start, old, bound, 1.0)
     problem = Problem(winner.kernel, data.points, data.y, bound, winner.epsilon, settings.max_iter)
-    tols = [settings.tol * data.spread]
+    tols = [settings.tol * winner.precision * data.spread]
     if resources.deadline < math.inf:  # a rough fit first, in case the exact one runs late
         tols.insert(0, max(tols[0], LOOSE * engine.error_size(best)))
     found: Solution | Outcome = outcome

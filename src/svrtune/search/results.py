@@ -29,10 +29,10 @@ def results_table(
 ) -> dict[str, Any]:
     folds, (scores, values) = len(engine.folds), _reported(engine, unique, trials, best)
     with_kernel = engine.settings.search == engine.settings.kernel == "auto"
-    params: list[dict[str, Any]] = [
-        {**t.candidate.params, **({"kernel": t.candidate.kernel.name} if with_kernel else {})}
-        for t in trials
-    ]
+    kernel = best.candidate.kernel
+    chosen: dict[str, Any] = {"kernel": kernel.name}
+    chosen |= {"degree": kernel.degree, "coef0": kernel.coef0} if kernel.name == "poly" else {}
+    params = [t.candidate.params | (chosen if with_kernel else {}) for t in trials]
     table: dict[str, Any] = {"params": params}
     for name in dict.fromkeys(name for entry in params for name in entry):
         table[f"param_{name}"] = np.array([entry.get(name, np.nan) for entry in params])

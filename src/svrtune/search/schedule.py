@@ -4,13 +4,40 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from svrtune.search.analytic import choose_analytic
 from svrtune.search.interface import Proposal, Search, Stage
-from svrtune.search.local_grid import local_grid, polish, sparsest_tube, step_up, wider_tubes
+from svrtune.search.lessons import on_all_rows
+from svrtune.search.local_grid import (
+    few_fits,
+    local_grid,
+    polish,
+    sparsest_tube,
+    step_up,
+    wider_tubes,
+)
 from svrtune.search.settings import Settings
-from svrtune.search.stages import AUTO_STAGES, auto_start, named_start
+from svrtune.search.stages import (
+    auto_start,
+    choose_columns,
+    choose_kernel,
+    choose_target,
+    learn_kernel,
+    named_start,
+)
 from svrtune.search.strategies import STRATEGIES, heuristic
-from svrtune.search.variants import LEAST_ROWS
+from svrtune.search.trends import choose_time, choose_trend
 
+AUTO_STAGES: list[Stage] = [
+    choose_columns,
+    learn_kernel,
+    choose_time,
+    choose_target,
+    choose_trend,
+    on_all_rows,
+    choose_analytic,
+    choose_kernel,
+]
+QUICK_STAGES: list[Stage] = [learn_kernel, choose_time, choose_target, on_all_rows]
 FIRST_ROWS = 2000  # on which "auto" makes its choices
 _NEARLY = 1.5  # a sample that is nearly all rows would save nothing
 _GROWTH, _MOST_GROWTH = 4, 6  # from one sample to the next, and to all rows
@@ -35,6 +62,15 @@ def _score(leader: Proposal, search: Search) -> Proposal:
     return leader.at(search.trial(leader).candidate)
 
 
+def _either(learnt: Sequence[Stage], plain: Sequence[Stage]) -> Stage:
+    def stage(leader: Proposal, search: Search) -> Proposal:
+        for each in plain if leader.variant.learnt is None else learnt:
+            leader = each(leader, search)
+        return leader
+
+    return stage
+
+
 def rounds(settings: Settings, rows: int) -> list[Round]:
     if settings.search != "auto":
         return [Round(rows, [STRATEGIES[settings.search]], named_start, all_folds=True)]
@@ -45,13 +81,20 @@ def rounds(settings: Settings, rows: int) -> list[Round]:
     while (last := sizes[-1]) < rows:
         near_the_end = rows <= _MOST_GROWTH * last or _GROWTH * last > SEARCH_ROWS
         sizes.append(rows if near_the_end else _GROWTH * last)
-    stages = [*(AUTO_STAGES if rows >= LEAST_ROWS else ()), local_grid]
-    stages += [wider_tubes, polish] if sparse and len(sizes) == 1 else [polish]
-    found = [Round(sizes[0], stages, auto_start, all_folds=True)]
-    short: list[Stage] = [partial(local_grid, moves=2), polish]
-    found += [
-        Round(n, short if n <= GRID_ROWS else [step_up]) for n in sizes[1:] if n <= SEARCH_ROWS
+    thrifty = settings.effort.thrifty
+    choices = QUICK_STAGES if thrifty else AUTO_STAGES
+    if len(sizes) == 1:
+        grids: list[Stage] = [
+            _either([few_fits], [partial(local_grid, moves=2)]) if thrifty else local_grid
+        ]
+        grids += [wider_tubes, polish] if sparse else [polish]
+        return [Round(rows, [*choices, *grids], auto_start, all_folds=True)]
+    found = [
+        Round(sizes[0], [*choices, _either([], [local_grid, polish])], auto_start, all_folds=True)
     ]
-    if sparse and len(found) > 1:  # the rule needs every fold, for its standard error
+    for n in (n for n in sizes[1:] if n <= SEARCH_ROWS):
+        plain: list[Stage] = [partial(local_grid, moves=2), polish] if n <= GRID_ROWS else [step_up]
+        found.append(Round(n, [_either([_score if thrifty else few_fits], plain)]))
+    if sparse:  # the rule needs every fold, for its standard error
         found.append(Round(found[-1].rows, [sparsest_tube], all_folds=True))
     return [*found, Round(rows, [_score])] if rows > SEARCH_ROWS else found

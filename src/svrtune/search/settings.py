@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from svrtune.search.efforts import Effort
 from svrtune.search.space import Axis
 
 
 @dataclass(frozen=True)
 class Settings:
     search: str
+    effort: Effort
     select: str
     kernel: str
     axes: dict[str, Axis]  # without their ranges yet, for "C", "epsilon" and "gamma"

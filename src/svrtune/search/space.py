@@ -9,12 +9,18 @@ import numpy as np
 
 from svrtune.cv.candidates import Candidate, PreparedData
 from svrtune.kernels.table import Kernel
+from svrtune.learning.likelihood import Hyperparameters
 
 # The least, the greatest and the first value to try, in units that `space_for` takes from the data.
 _C, _GAMMA_OF_PRODUCTS = (0.1, 1000, 3), (0.01, 3, 0.5)
 _LEAST_EPSILON = 0.003  # of the target's deviation
-_WIDEST, _NARROWEST = 0.01, (8, 1e5)  # gamma, times the typical squared distance
+_WIDEST, _NARROWEST = 0.01, (8, 1e5)  # gamma, times the typical distance
 _REACH = {"C": (30, 300), "gamma": (30, 10), "epsilon": (10, 2)}  # below and above those ranges
+_TUBE, _BOUND = 0.6, 0.8  # of a process's noise, and of the coefficient of its typical row
+_AROUND = 10  # times the likeliest value, either way
+# Without noise, few rows must be met almost exactly. Many pin the function down even in a wider
+# tube, which is far cheaper. Below `_LEAST_EPSILON`, the tolerance shrinks with the tube.
+_TUBE_A_ROW = 1e-6
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,7 @@ class Space:
 
 def space_for(data: PreparedData, kernel: Kernel, given: dict[str, Axis]) -> Space:
     """The rule of thumb is Cherkassky and Ma's (2004), with the width from the median distance."""
-    shape, n = data.geometry, len(data.y)
+    shape, n = data.geometry(kernel), len(data.y)
     C = data.spread / data.unit / (shape.norm if kernel.is_linear else 1)
     epsilon = 3 * shape.noise * math.sqrt(math.log(max(n, 2)) / n)
     axes = {
@@ -87,6 +93,29 @@ def space_for(data: PreparedData, kernel: Kernel, given: dict[str, Axis]) -> Spa
         axes["gamma"] = given["gamma"].over(*(each / shape.norm for each in _GAMMA_OF_PRODUCTS))
     start = Candidate(data, kernel, 1.0, 0.0).moved(**{k: axis.start for k, axis in axes.items()})
     return Space(start, axes)
+
+
+def likeliest(data: PreparedData, near: Hyperparameters) -> dict[str, float]:
+    """The SVR that is most like a Gaussian process."""
+    noise = near.noise * data.spread
+    return {
+        "C": _BOUND * noise / near.ratio / data.unit,
+        "epsilon": _TUBE * noise,
+        "gamma": near.gamma,
+    }
+
+
+def space_near(
+    data: PreparedData, kernel: Kernel, given: dict[str, Axis], near: Hyperparameters
+) -> Space:
+    """For a learnt kernel, whose own likelihood knows better than any rule of thumb."""
+    values = likeliest(data, near)
+    finest = min(_TUBE_A_ROW * len(data.y), _LEAST_EPSILON) * data.spread
+    values["epsilon"] = max(values["epsilon"], finest)
+    axes = {k: given[k].over(v / _AROUND, v * _AROUND, v) for k, v in values.items()}
+    precision = min(values["epsilon"] / (_LEAST_EPSILON * data.spread), 1.0)
+    start = Candidate(data, kernel, 1.0, 0.0, precision)
+    return Space(start.moved(**{k: axis.start for k, axis in axes.items()}), axes)
 
 
 def product(base: Candidate, values: Mapping[str, Sequence[float]]) -> list[Candidate]:

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from svrtune._utils.errors import InputError
+from svrtune._utils.arrays import dense, is_sparse
 from svrtune.cv.rows import UniqueRows
 from svrtune.kernels.table import FAMILIES
+from svrtune.learning import basis, recipes
 from svrtune.model.predictor import Term
 from svrtune.model.records import Choices
-from svrtune.search.interface import Proposal, Search, Stage, Variant
-from svrtune.search.scales import learn_scales
+from svrtune.search.interface import Lesson, Proposal, Search, Variant
 from svrtune.search.variants import try_out, winner
 from svrtune.transforms import columns
 from svrtune.transforms.steps import FeatureTransform
@@ -20,8 +20,9 @@ _HEADROOM = 1.5
 # the fit, and the second makes a gentler curve.
 _LIFTS = 0.05, 0.7
 _SPECTRAL = (False, 1), (False, 2), (True, 0), (True, 1), (True, 2)  # normalised; which derivative
-# Columns and target are chosen with the first, which is seldom far off. Others must beat RBF.
+# For columns as they are. They are compared with the first, and the others must beat RBF.
 TRIED_KERNELS = ("matern32", "rbf", "exponential", "linear", "tanimoto")
+MOST_WARPS, MOST_SCALES = 200, 2000  # columns
 
 
 def _standardised(search: Search, kernel: str) -> Variant:
@@ -42,34 +43,65 @@ def named_start(search: Search) -> Proposal:
 
 def auto_start(search: Search) -> Proposal:
     s, X = search.settings, search.unique.X
-    if s.spectra and X.shape[1] < columns.LEAST_CHANNELS:
-        raise InputError(
-            f"spectra needs at least {columns.LEAST_CHANNELS} columns; got {X.shape[1]}"
-        )
     plain = _standardised(search, TRIED_KERNELS[0] if s.kernel == "auto" else s.kernel)
     if plain.choices == Choices("own"):
         plain = plain.but(FeatureTransform([columns.with_even_bits(plain.transform.scaling, X)]))
-    return try_out([replace(plain, target=floored(plain.target, search.unique.y))], search)[0]
+    return search.propose(replace(plain, target=floored(plain.target, search.unique.y)))
+
+
+def _other_columns(plain: Variant, search: Search) -> list[Variant]:
+    X, weight, spectrum = search.unique.X, search.unique.weight, search.roles.spectrum
+    own, some = plain.transform.scaling, X if spectrum is None else dense(X[:, spectrum])
+    start = (
+        plain
+        if spectrum is None
+        else plain.but(FeatureTransform([columns.standardised(some, weight)]))
+    )
+    found, spectral = [], []
+    if columns.could_share_a_scale(own) or spectrum is not None:
+        shared = columns.shared_scale(start.transform.scaling)
+        found.append(plain.but(FeatureTransform([shared]), columns="shared"))
+    for normalise, order in _SPECTRAL if spectrum is not None else ():
+        transform = columns.spectral(some, weight, normalise, order)
+        spectral.append(plain.but(transform, normalised=normalise, derivative=order))
+    found += spectral
+    for base in (start, *spectral):
+        if (turned := columns.decorrelated(some, base.transform)) is not None:
+            found.append(base.but(turned, components=True))
+    if spectrum is None:
+        return found
+    return [each.but(columns.beside_the_rest(each.transform, spectrum, X, own)) for each in found]
 
 
 def choose_columns(leader: Proposal, search: Search) -> Proposal:
-    """Logarithms, one shared scale, spectral preprocessing or principal components."""
-    s, X, weight, plain = search.settings, search.unique.X, search.unique.weight, leader.variant
-    if not (s.scale and leader.space.start.kernel.ignores_offset):
-        return leader
-    own, found, spectral = plain.transform.scaling, [], []
-    if (log := columns.logged(X, weight, own)) is not None:
-        found.append(plain.but(FeatureTransform([log]), columns="log"))
-    if columns.could_share_a_scale(own) or s.spectra:
-        found.append(plain.but(FeatureTransform([columns.shared_scale(own)]), columns="shared"))
-    for normalise, order in _SPECTRAL if s.spectra else ():
-        transform = columns.spectral(X, weight, normalise, order)
-        spectral.append(plain.but(transform, normalised=normalise, derivative=order))
-    found += spectral
-    for base in (plain, *spectral):
-        if (turned := columns.decorrelated(X, base.transform)) is not None:
-            found.append(base.but(turned, components=True))
-    return winner([leader, *try_out(found, search)], search)
+    """One shared scale, spectral preprocessing or principal components."""
+    free = search.settings.scale and leader.space.start.kernel.ignores_offset
+    others = _other_columns(leader.variant, search) if free else []
+    return winner(try_out([leader.variant, *others], search), search)
+
+
+def _lessons(leader: Proposal, search: Search) -> list[Variant]:
+    """On the encoded columns and, if they lead, on those that mix them."""
+    s, whole, roles, found = search.settings, search.whole, search.roles, []
+    recipe = s.effort.recipe if s.kernel == "auto" else recipes.single(s.kernel)
+    if recipe is None or not (s.scale and leader.space.start.kernel.family.of_distance):
+        return []
+    if search.max_support is not None and s.kernel == "auto":  # a few landmarks cannot be rough
+        recipe = recipes.single(recipes.SMOOTH.kernel)
+    width = whole.X.shape[1] - sum(len(levels) - 1 for levels in roles.categories)
+    if width <= MOST_SCALES and (roles.categories or not is_sparse(whole.X)):
+        own = basis.of_columns(whole.X, whole.weight, roles.sources, roles.categories, roles.clock)
+        kind = recipe if width <= MOST_WARPS else recipes.scales_only(recipe.name)
+        found.append((replace(leader.variant, choices=Choices()), kind, own))
+    if (choices := leader.variant.choices) and choices.components:
+        turned = basis.of_outputs(leader.variant.transform, whole.X)
+        found.append((leader.variant, recipes.scales_only(recipe.name), turned))
+    return [replace(v, lesson=Lesson(kind, on)) for v, kind, on in found if on is not None]
+
+
+def learn_kernel(leader: Proposal, search: Search) -> Proposal:
+    found = try_out(_lessons(leader, search), search)
+    return max(found, key=lambda each: search.errors(each).value) if found else leader
 
 
 def log_targets(variant: Variant, unique: UniqueRows) -> list[Variant]:
@@ -84,26 +116,17 @@ def log_targets(variant: Variant, unique: UniqueRows) -> list[Variant]:
 
 
 def choose_target(leader: Proposal, search: Search) -> Proposal:
-    """A logarithm of the target. With logarithms of the columns, it may win where neither does."""
     if not search.settings.scale:
         return leader
-    found = log_targets(leader.variant, search.unique)
-    for other in search.tried:
-        if other.variant.choices == Choices("log") and other is not leader:
-            found += log_targets(other.variant, search.unique)[:1]
-    return winner([leader, *try_out(found, search)], search)
+    return winner([leader, *try_out(log_targets(leader.variant, search.unique), search)], search)
 
 
-def choose_kernel(leader: Proposal, search: Search) -> Proposal:
+def _other_kernels(variant: Variant, search: Search, names: list[str]) -> list[Variant]:
     if search.settings.kernel != "auto":
-        return leader
-    X, variant = search.unique.X, leader.variant
-    # A gamma that the user gave must be used.
-    names = [
-        n
-        for n in TRIED_KERNELS[1:]
-        if FAMILIES[n].has_gamma or not search.settings.axes["gamma"].listed
-    ]
+        return []
+    if search.settings.axes["gamma"].listed:  # a gamma that the user gave must be used
+        names = [name for name in names if FAMILIES[name].has_gamma]
+    X = search.unique.X
     found = [replace(variant, kernel=name) for name in names if not FAMILIES[name].of_counts]
     binary, constant = columns.binary_columns(X), columns.constant_columns(X)
     for name in (n for n in names if FAMILIES[n].of_counts and (binary | constant).all()):
@@ -112,22 +135,30 @@ def choose_kernel(leader: Proposal, search: Search) -> Proposal:
         )
         choices = Choices("given", log_target=variant.target.lift is not None)
         found.append(Variant(bits, variant.target, name, choices))
-    proposals = [leader, *try_out(found, search)]
-    return winner(sorted(proposals, key=lambda each: each.variant.kernel != "rbf"), search)
+    return found
 
 
-AUTO_STAGES: list[Stage] = [choose_columns, learn_scales, choose_target, choose_kernel]
+def choose_kernel(leader: Proposal, search: Search) -> Proposal:
+    """For columns as they are. A learnt kernel yields only to one that is clearly better."""
+    if leader.variant.learnt is None:
+        found = try_out(_other_kernels(leader.variant, search, list(TRIED_KERNELS[1:])), search)
+        return winner(
+            sorted([leader, *found], key=lambda each: each.variant.kernel != "rbf"), search
+        )
+    if leader.unseen is None or not (search.tried and search.settings.effort.rivals):
+        return leader
+    plain, target = winner(search.tried, search), leader.variant.target
+    variant = replace(plain.variant, target=target).but(log_target=target.lift is not None)
+    names = [name for name in TRIED_KERNELS if not FAMILIES[name].of_distance]
+    best = winner([leader, plain, *try_out(_other_kernels(variant, search, names), search)], search)
+    return choose_kernel(choose_target(plain, search), search) if best is plain else best
 
 
 def restrained(term: Term, unique: UniqueRows) -> Term:
-    """The fitted model, kept from running away beyond its rows. On those it stays the same.
+    """The fitted model, kept from running away on a log scale. On its rows it stays the same.
 
-    Limits apply only after the search, so that wild predictions count against a candidate.
+    The limit applies only after the search, so that wild predictions count against a candidate.
     """
-    target, transform = term.target, term.transform
-    if target.lift is not None:
-        target = replace(target, ceiling=_HEADROOM * float(unique.y.max()))
-    # A straight line, or the polynomial that the user asked for, is meant to go on.
-    if target.lift is not None or term.expansion.kernel.family.of_distance:
-        transform = columns.capped(transform, unique.X)
-    return Term(transform, term.expansion, target)
+    if term.target.lift is None:
+        return term
+    return replace(term, target=replace(term.target, ceiling=_HEADROOM * float(unique.y.max())))

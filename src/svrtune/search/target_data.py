@@ -10,6 +10,7 @@ from svrtune.cv.scoring import Source
 from svrtune.cv.screening import screened
 from svrtune.model.predictor import Predictor
 from svrtune.model.records import SearchInfo
+from svrtune.search.roles import Roles
 
 
 @dataclass(frozen=True)
@@ -22,12 +23,20 @@ class TargetData:
     unique: UniqueRows
     plan: SplitPlan
     source: Source
+    roles: Roles
 
     @staticmethod
     def of(
-        name: str, X: Matrix, y: Floats, weight: Floats, plan: SplitPlan, source: Source
+        name: str,
+        X: Matrix,
+        y: Floats,
+        weight: Floats,
+        plan: SplitPlan,
+        source: Source,
+        roles: Roles,
     ) -> "TargetData":
-        return TargetData(name, X, y, screened(unique_rows(X, y, weight), plan.time), plan, source)
+        unique = screened(unique_rows(X, y, weight), plan.time)
+        return TargetData(name, X, y, unique, plan, source, roles)
 
     @property
     def weight(self) -> Floats:
@@ -54,3 +63,4 @@ class SearchResult:
     best_index: int
     info: SearchInfo
     held_out: HeldOut
+    honest: Floats  # for the same rows, by kernels that were not learnt from them either

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from svrtune._utils.arrays import Floats
 from svrtune._utils.errors import InputError
 from svrtune._utils.resources import Resources
 from svrtune._utils.threads import OutOfTime
@@ -14,27 +15,28 @@ from svrtune.cv.folds import folds_of, places_of
 from svrtune.cv.plan import keeps_apart
 from svrtune.cv.rows import UniqueRows
 from svrtune.cv.scoring import FoldAverage, PooledError, Scorer
-from svrtune.model.predictor import Predictor
+from svrtune.model.predictor import Predictor, Term
 from svrtune.model.records import SearchInfo
 from svrtune.search.clock import Clock
 from svrtune.search.engine import Engine, for_solving
 from svrtune.search.interface import Proposal, Search
 from svrtune.search.refit import refit
 from svrtune.search.results import results_table
+from svrtune.search.roles import Roles
 from svrtune.search.schedule import FALLBACK, Round, rounds
 from svrtune.search.settings import Settings
 from svrtune.search.stages import restrained
 from svrtune.search.target_data import HeldOut, SearchResult, TargetData
 from svrtune.search.trials import Trial, best_of, sparsest_of
 from svrtune.solver.landmarks import AMPLE_BYTES
-from svrtune.transforms.columns import column_shares
+from svrtune.transforms.columns import column_reach
 
 TEST_ROWS = 3000  # enough to compare candidates by
 EXACT_ROWS, FORCED_LANDMARKS = 200_000, 2000  # a larger table is fitted on landmarks
 _GRACE = 0.02  # of the time limit: a refit that is a little late beats a fold's model
 _RELEVANCE_ROWS = 2000
 # The winner was picked for suiting the very rows that tested it, so new rows err more: by a power
-# of its scales' optimism, and most when rows are few. Set on the seeds under 1000 of honesty.py.
+# of its kernel's optimism, and most when rows are few. Set on the seeds under 1000 of honesty.py.
 _OPTIMISM_POWER, _FEW_ROWS = 0.4, 8
 
 
@@ -86,7 +88,7 @@ class _Tuning:
 
 def _carried(leader: Proposal, search: Search) -> Proposal:
     """Move the leader to a larger sample. Most of its rows are new, so there is no optimism."""
-    proposal = search.propose(replace(leader.variant, optimism=1.0))
+    proposal = search.propose(leader.variant)
     return proposal.at(replace(leader.space.start, data=proposal.space.start.data))
 
 
@@ -96,6 +98,17 @@ def _held_out(best: Trial, unique: UniqueRows, engine: Engine, optimism: float) 
     fold = np.repeat(np.arange(len(folds)), [len(fold.rows) for fold in folds])
     widening = optimism**_OPTIMISM_POWER * (1 + _FEW_ROWS / len(predicted))
     return HeldOut(rows, predicted[np.concatenate(places_of(unique, folds))], fold, widening)
+
+
+def _relevance(term: Term, unique: UniqueRows, roles: Roles) -> Floats:
+    """Each encoded column's share of the distance between rows."""
+    step = max(1, len(unique) // _RELEVANCE_ROWS)
+    reach = column_reach(term.transform, unique.X[::step], unique.weight[::step])
+    for part, kernel in term.expansion.kernel.summands:
+        for levels, apart in zip(roles.categories, part.apart, strict=False):
+            squared = apart**2 if kernel.is_manhattan else apart  # twice a column's variance
+            reach[levels[0]] = math.sqrt(reach[levels[0]] ** 2 + squared / 2)
+    return reach / (reach.sum() or 1)
 
 
 def tune(data: TargetData, settings: Settings, resources: Resources) -> SearchResult:
@@ -133,10 +146,12 @@ def tune(data: TargetData, settings: Settings, resources: Resources) -> SearchRe
         seed=settings.seed,
     )
     results = results_table(engine, searched, trials, best)
-    step = max(1, len(searched) // _RELEVANCE_ROWS)
-    relevance = column_shares(term.transform, searched.X[::step], searched.weight[::step])
+    relevance = _relevance(term, searched, data.roles)
     unseen = keeps_apart(tuning.splits, np.arange(len(data.y)), data.weight > 0)
-    held = replace(_held_out(best, searched, engine, leader.variant.optimism), unseen=unseen)
+    held = replace(_held_out(best, searched, engine, leader.optimism), unseen=unseen)
+    honest = held.predicted
+    if leader.unseen is not None:
+        honest = leader.unseen[np.concatenate(places_of(searched, engine.folds))]
     return SearchResult(
-        Predictor([term]), fit.support, relevance, results, trials.index(best), info, held
+        Predictor([term]), fit.support, relevance, results, trials.index(best), info, held, honest
     )

@@ -4,27 +4,22 @@ A variant is tried at the C, ε and width that a small Gaussian process proposes
 a plainer one only if it wins clearly.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from svrtune._utils.arrays import Ints
 from svrtune.cv.candidates import Candidate
 from svrtune.cv.scoring import Score
+from svrtune.learning.descent import Block
+from svrtune.learning.one_width import one_width
 from svrtune.search.engine import LOOSE
-from svrtune.search.gaussian_process import GaussianProcess
 from svrtune.search.interface import Proposal, Search, Variant
+from svrtune.search.lessons import on_halves, row_weights
+from svrtune.search.space import likeliest
 from svrtune.search.trials import best_of
 
-LEAST_ROWS = 20  # with fewer, nothing can win clearly
-_BLOCK = 250  # the most rows in one process: two small ones teach as much as a large one, sooner
 _CLEARLY = 0.7  # standard errors
 _MOST_WORSE = 1.1  # times the holder's mean squared error, which Huber's loss could hide
-_EPSILON, _BOUND = 0.4, 0.6  # of the process's noise, and of the coefficient of its typical row
 _AROUND_C = 0.1, 1, 10  # times the rule of thumb, for kernels that the process does not serve
-_WEIGHTS = 1e-6, 10  # the process divides the noise by a row's weight, so that must be moderate
 
 
 def beats(challenger: Score, holder: Score, margin: float = _CLEARLY) -> bool:
@@ -46,15 +41,6 @@ def winner(proposals: Sequence[Proposal], search: Search) -> Proposal:
     return best or proposals[0]
 
 
-def process_for(start: Candidate, rows: Ints, search: Search) -> GaussianProcess:
-    weight = np.clip(search.unique.weight / search.unique.weight.mean(), *_WEIGHTS)
-    y, blocks = (
-        start.data.y / start.data.spread,
-        np.array_split(rows, math.ceil(len(rows) / _BLOCK)),
-    )
-    return GaussianProcess(y, weight, blocks, start.kernel, search.resources.check)
-
-
 def _starts(variant: Variant, search: Search) -> tuple[Proposal, list[Candidate]]:
     """The candidates at which to try a variant."""
     proposal = search.propose(variant)
@@ -63,27 +49,22 @@ def _starts(variant: Variant, search: Search) -> tuple[Proposal, list[Candidate]
         path = {axes["C"].clip(start.C * factor) for factor in _AROUND_C}
         if variant.near is not None:  # which knows the noise better than the rule of thumb
             start = start.moved(
-                epsilon=axes["epsilon"].clip(_EPSILON * variant.near.noise * data.spread)
+                epsilon=axes["epsilon"].clip(likeliest(data, variant.near)["epsilon"])
             )
         return proposal, [start.moved(C=C) for C in sorted(path)]
-    if len(search.unique) < LEAST_ROWS:
-        return proposal, [start]
-    process = process_for(start, search.shuffled[0][:_BLOCK], search)
-    found = process.one_width(data.points.X, data.geometry.typical, variant.near)
-    noise = found.noise * data.spread
-    values = {
-        "C": _BOUND * noise / found.ratio / data.unit,
-        "epsilon": _EPSILON * noise,
-        "gamma": found.gamma,
-    }
-    start = start.moved(**{name: axes[name].clip(value) for name, value in values.items()})
+    rows = search.shuffled[0][: search.settings.effort.block]
+    block = Block(data.points.X, data.y / data.spread, row_weights(search.unique))[rows]
+    typical = data.geometry(start.kernel).typical
+    found = one_width(start.kernel, block, typical, variant.near, search.resources.check)
+    start = start.moved(**{k: axes[k].clip(value) for k, value in likeliest(data, found).items()})
     return Proposal(replace(variant, near=found), proposal.space), [start]
 
 
 def try_out(variants: Sequence[Variant], search: Search) -> list[Proposal]:
-    """Each variant at its best start, cross-validated."""
-    found = search.resources.map(lambda variant: _starts(variant, search), variants)
+    """Each variant at its best start, cross-validated. Those with a lesson come last."""
+    plain = [variant for variant in variants if variant.lesson is None]
+    found = search.resources.map(lambda variant: _starts(variant, search), plain)
     search.evaluate([start for _, starts in found for start in starts], LOOSE)
     proposals = [p.at(best_of(search.evaluate(starts, LOOSE)).candidate) for p, starts in found]
     search.tried += proposals
-    return proposals
+    return proposals + [on_halves(variant, search) for variant in variants if variant.lesson]

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from svrtune._utils.arrays import Bools, Floats, Matrix, dense, is_sparse
-from svrtune.transforms.moments import column_moments, sane_range
+from svrtune._utils.arrays import Bools, Floats, Ints, Matrix, dense, is_sparse
+from svrtune.transforms.moments import column_moments
 from svrtune.transforms.steps import (
     FeatureTransform,
     MixColumns,
     NormaliseRows,
+    OnSome,
     ScaleColumns,
     SlidingFilter,
     Step,
@@ -18,11 +19,11 @@ from svrtune.transforms.steps import (
 LEAST_CHANNELS = 8  # columns, for them to be a spectrum
 _ALIKE = 1.2, 20  # ratios of deviations: closer is no different, and wider suggests other units
 _LEAST_LEVELS, _LEAST_VARIATION, _SKEW = 5, 0.15, 0.5  # with less, a logarithm changes little
-_KNEE = 0.15  # of the median, so that all but the smallest values get the logarithm
-_JUDGED_ROWS, _COMPONENT_ROWS = 2000, 400
+_COMPONENT_ROWS = 400
 _WILD = 30  # deviations; a typing error must not become a component
 _STRONG, _STRONG_SHARE = 8, 0.8  # components pay only if the first few hold most of the variance
 _COMPONENTS = 20  # the most that are kept
+_BESIDE = 0.02  # the variance of a column beside a spectrum, over the whole spectrum's
 _WINDOWS = 5, 21  # the least and the most channels that a derivative is smoothed over
 
 
@@ -79,45 +80,6 @@ def is_skewed(values: Floats) -> bool:
     return bool(varied and np.mean(centred**2 * centred) > _SKEW * deviation**3)
 
 
-def _skewed_columns(X: Floats, candidates: Bools) -> list[int]:
-    possible = np.flatnonzero((X.min(axis=0) >= 0) & ~binary_columns(X) & candidates)
-    return [int(j) for j in possible if is_skewed(X[X[:, j] <= sane_range(X[:, j])[1], j])]
-
-
-def capped(transform: FeatureTransform, X: Matrix) -> FeatureTransform:
-    """With each long-tailed column held to its largest value in X.
-
-    New rows often land far beyond such a column's last few training rows, where a curve that bends
-    to meet those would run away. A logarithm's share of the column goes on, as it grows slowly.
-    """
-    if is_sparse(X) or not transform.only_scales:  # mixed ones must keep their proportions
-        return transform
-    skewed = _skewed_columns(X[:: 1 + len(X) // _JUDGED_ROWS], transform.scaling.factor != 0)
-    if not skewed:
-        return transform
-    cap = np.full(X.shape[1], np.inf)
-    cap[skewed] = X[:, skewed].max(axis=0)
-    return transform.with_scaling(replace(transform.scaling, cap=cap))
-
-
-def logged(X: Matrix, weight: Floats, plain: ScaleColumns) -> ScaleColumns | None:
-    """`plain` with its skewed positive columns on a log-like scale, if there are any."""
-    if is_sparse(X) or not (skewed := _skewed_columns(X, plain.factor > 0)):
-        return None
-    knee, bend, factor = np.ones(X.shape[1]), np.zeros(X.shape[1]), plain.factor.copy()
-    knee[skewed] = [_KNEE * np.median(X[X[:, j] > 0, j]) for j in skewed]
-    bend[skewed] = _inverse(column_moments(np.arcsinh(X[:, skewed] / knee[skewed]), weight)[2])
-    factor[skewed] = 0
-    return ScaleColumns(plain.centre, factor, bend, knee)
-
-
-def blended(plain: ScaleColumns, log: ScaleColumns, share: Floats) -> ScaleColumns:
-    """Each column `share` of the way from its plain form to its logarithm."""
-    assert log.bend is not None
-    factor = plain.factor + share * (log.factor - plain.factor)
-    return replace(log, factor=factor, bend=share * log.bend)
-
-
 def decorrelated(X: Matrix, base: FeatureTransform) -> FeatureTransform | None:
     """`base` turned to its principal components, the weak ones raised halfway to the strong.
 
@@ -157,14 +119,30 @@ def spectral(X: Matrix, weight: Floats, normalise: bool, derivative: int) -> Fea
     )
 
 
-def column_shares(transform: FeatureTransform, X: Matrix, weight: Floats) -> Floats:
-    """How far a typical change in each column moves a row, as the solver sees it. Sums to 1."""
+def beside_the_rest(
+    transform: FeatureTransform, spectrum: Ints, X: Matrix, plain: ScaleColumns
+) -> FeatureTransform:
+    """`transform` on the spectrum's columns, and `plain` on any others."""
+    if len(spectrum) == X.shape[1]:
+        return transform
+    Z, others = transform(dense(X[:, spectrum])), np.delete(np.arange(X.shape[1]), spectrum)
+    size = np.sqrt(_BESIDE * (column_moments(Z, np.ones(len(Z)))[2] ** 2).sum())
+    kept = as_given(Z.shape[1])
+    centre, factor = (
+        np.append(kept.centre, plain.centre[others]),
+        np.append(kept.factor, size * plain.factor[others]),
+    )
+    return FeatureTransform([OnSome(spectrum, transform), ScaleColumns(centre, factor)])
+
+
+def column_reach(transform: FeatureTransform, X: Matrix, weight: Floats) -> Floats:
+    """How far a change of one deviation in each column moves a row, as the solver sees it."""
     if transform.only_scales:
-        reach = column_moments(transform(X), weight)[2]
-    else:
-        _, mean, deviation = column_moments(X, weight)
-        origin, reach = transform(mean[None, :]), np.zeros(len(mean))
-        for first in range(0, len(mean), 256):
-            steps = np.eye(min(256, len(mean) - first), len(mean), first) * deviation
-            reach[first : first + 256] = np.linalg.norm(transform(mean + steps) - origin, axis=1)
-    return reach / (reach.sum() or 1)
+        return column_moments(transform(X), weight)[2]
+    _, mean, deviation = column_moments(X, weight)
+    reach = np.zeros(len(mean))
+    for first in range(0, len(mean), 256):
+        steps = np.eye(min(256, len(mean) - first), len(mean), first) * deviation
+        moves = transform.unlimited(mean + steps) - transform.unlimited(mean - steps)
+        reach[first : first + 256] = np.linalg.norm(moves, axis=1) / 2
+    return reach

@@ -1,18 +1,20 @@
 """The steps that take encoded columns to the solver's space.
 
-Each has its value (calling it), its derivative (`pull_back`), and its stored form (`STORED_STEP`).
+Each has its value (calling it), its derivative (`pull_back`), and its stored form (in `_STEPS`).
 `pull_back(X, slopes)` turns a function's gradient by the step's output into that by its input X.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from svrtune._utils.arrays import Floats, Matrix, dense, is_sparse, shifted
-from svrtune._utils.stored import MATRIX, NUMBERS, one_of, optional, record
+from svrtune._utils.arrays import Floats, Ints, Matrix, dense, is_sparse, shifted
+from svrtune._utils.stored import MATRIX, NUMBERS, WHOLES, list_of, one_of, optional, record
 
 LEAST_DEVIATION = 1e-300  # keeps a flat spectrum at zero
+_RAMP_CELLS = 2**17  # worked out at a time, so that they stay in the cache
 
 
 @dataclass(frozen=True)
@@ -45,20 +47,19 @@ class SlidingFilter:
 
 @dataclass(frozen=True)
 class ScaleColumns:
-    """z = (min(x, cap) - centre)·factor + bend·asinh(x/knee).
+    """z = (x - centre)·factor + bend·asinh(x/knee).
 
-    asinh is a logarithm above the knee, and unlike one it takes zero and negative values.
+    Only models that were saved in format 1 have a bend.
     """
 
     centre: Floats
     factor: Floats
     bend: Floats | None = None
     knee: Floats | None = None
-    cap: Floats | None = None
 
     def __call__(self, X: Matrix) -> Matrix:
         X = X if self.bend is None else dense(X)
-        Z = shifted(X if self.cap is None else np.minimum(dense(X), self.cap), self.centre)
+        Z = shifted(X, self.centre)
         if is_sparse(Z):
             Z.data *= self.factor[Z.indices]
         else:
@@ -69,13 +70,11 @@ class ScaleColumns:
         return Z
 
     def pull_back(self, X: Floats, slopes: Floats) -> Floats:
-        straight = self.factor if self.cap is None else self.factor * (self.cap >= X)
         bent = 0 if self.bend is None or self.knee is None else self.bend / np.hypot(X, self.knee)
-        return np.asarray(slopes * (straight + bent))
+        return np.asarray(slopes * (self.factor + bent))
 
     def stretched(self, scales: Floats) -> "ScaleColumns":
-        bend = None if self.bend is None else self.bend * scales
-        return replace(self, factor=self.factor * scales, bend=bend)
+        return ScaleColumns(self.centre, self.factor * scales)
 
 
 @dataclass(frozen=True)
@@ -94,15 +93,69 @@ class MixColumns:
         return MixColumns(self.matrix * scales)
 
 
-Step = NormaliseRows | SlidingFilter | ScaleColumns | MixColumns
-_SOME = optional(NUMBERS)
-STORED_STEP = one_of(
-    "step",
-    normalise=record(NormaliseRows),
-    filter=record(SlidingFilter, taps=NUMBERS),
-    scale=record(ScaleColumns, centre=NUMBERS, factor=NUMBERS, bend=_SOME, knee=_SOME, cap=_SOME),
-    mix=record(MixColumns, matrix=MATRIX),
-)
+@dataclass(frozen=True)
+class Ramps:
+    """Each is (x - start)/width for one of the columns, held between `low` and `high`."""
+
+    column: Ints
+    start: Floats
+    width: Floats
+    low: Floats
+    high: Floats
+
+    def unheld(self, X: Floats) -> Floats:
+        return np.asarray((X[:, self.column] - self.start) / self.width)
+
+    def __call__(self, X: Floats) -> Floats:
+        ramps = self.unheld(X)
+        return np.asarray(np.minimum(np.maximum(ramps, self.low, out=ramps), self.high, out=ramps))
+
+    def unlimited(self) -> "Ramps":
+        """Those at a column's two ends reach past 0 and 1. Here they go on for ever."""
+        low, high = np.where(self.low < 0, -np.inf, 0), np.where(self.high > 1, np.inf, 1)
+        return replace(self, low=low, high=high)
+
+
+@dataclass(frozen=True)
+class WarpColumns:
+    """Piecewise linear functions of the columns, as weighted sums of ramps."""
+
+    ramps: Ramps
+    rises: Floats  # a row for each ramp, and a column for each function
+
+    def __call__(self, X: Matrix) -> Floats:
+        step, Z = 1 + _RAMP_CELLS // len(self.rises), np.empty((X.shape[0], self.rises.shape[1]))
+        for first in range(0, len(Z), step):
+            rows = slice(first, first + step)
+            Z[rows] = self.ramps(dense(X[rows])) @ self.rises
+        return Z
+
+    def pull_back(self, X: Floats, slopes: Floats) -> Floats:
+        ramps, at = self.ramps, self.ramps.unheld(X)
+        # At a knot, the slope is the one above it.
+        by_ramp = slopes @ self.rises.T / ramps.width * ((ramps.low <= at) & (at < ramps.high))
+        return np.asarray(by_ramp @ np.eye(X.shape[1])[ramps.column])
+
+
+@dataclass(frozen=True)
+class OnSome:
+    """A transform of some columns, such as a spectrum's. The others follow, unchanged."""
+
+    columns: Ints
+    transform: "FeatureTransform"
+
+    def __call__(self, X: Matrix) -> Floats:
+        X = dense(X)
+        return np.hstack([self.transform(X[:, self.columns]), np.delete(X, self.columns, axis=1)])
+
+    def pull_back(self, X: Floats, slopes: Floats) -> Floats:
+        found, others = np.empty(X.shape), np.delete(np.arange(X.shape[1]), self.columns)
+        own, found[:, others] = np.split(slopes, [slopes.shape[1] - len(others)], axis=1)
+        found[:, self.columns] = self.transform.pull_back(X[:, self.columns], own)
+        return found
+
+
+Step = NormaliseRows | SlidingFilter | ScaleColumns | MixColumns | WarpColumns | OnSome
 
 
 @dataclass(frozen=True)
@@ -129,8 +182,17 @@ class FeatureTransform:
     def only_scales(self) -> bool:
         return len(self.steps) == 1
 
-    def with_scaling(self, scaling: ScaleColumns) -> "FeatureTransform":
-        return FeatureTransform([scaling if s is self.scaling else s for s in self.steps])
+    @cached_property
+    def unlimited(self) -> "FeatureTransform":
+        """With warps that go on beyond the training rows, to show how far out a new row is."""
+        return FeatureTransform(
+            [
+                replace(step, ramps=step.ramps.unlimited())
+                if isinstance(step, WarpColumns)
+                else step
+                for step in self.steps
+            ]
+        )
 
     def stretched(self, scales: Floats) -> "FeatureTransform":
         """With each output column multiplied by its scale."""
@@ -138,3 +200,20 @@ class FeatureTransform:
         if isinstance(last, ScaleColumns | MixColumns):
             return FeatureTransform([*before, last.stretched(scales)])
         return FeatureTransform([*self.steps, ScaleColumns(0 * scales, scales)])
+
+
+_SOME = optional(NUMBERS)
+_STEPS = {
+    "normalise": record(NormaliseRows),
+    "filter": record(SlidingFilter, taps=NUMBERS),
+    "scale": record(ScaleColumns, centre=NUMBERS, factor=NUMBERS, bend=_SOME, knee=_SOME),
+    "mix": record(MixColumns, matrix=MATRIX),
+    "warp": record(
+        WarpColumns,
+        ramps=record(Ramps, column=WHOLES, start=NUMBERS, width=NUMBERS, low=NUMBERS, high=NUMBERS),
+        rises=MATRIX,
+    ),
+}
+_SIMPLE = record(FeatureTransform, steps=list_of(one_of("step", **_STEPS)))
+_STEP = one_of("step", **_STEPS, some=record(OnSome, columns=WHOLES, transform=_SIMPLE))
+STORED_TRANSFORM = record(FeatureTransform, steps=list_of(_STEP))

@@ -109,6 +109,9 @@ def _verify(model: Model) -> None:
         for term in fitted.predictor.terms:
             f, points = term.expansion, term.points(row).X
             sound &= f.kernel.name in NAMES and f.vectors.shape == (*f.coef.shape, points.shape[1])
+            for part, kernel in f.kernel.summands:
+                sound &= kernel.name in NAMES and not kernel.summands
+                sound &= len(part.apart) <= points.shape[1]
             sound &= f.vectors.dtype == f.coef.dtype == points.dtype == np.float64
             sound &= math.isfinite(fitted.params["C"] + f.intercept + f.kernel.gamma)
     if not sound:

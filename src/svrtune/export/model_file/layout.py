@@ -23,6 +23,7 @@ from svrtune._utils.stored import (
     optional,
     pair_of,
     record,
+    tuple_of,
 )
 from svrtune.kernels.table import STORED_KERNEL
 from svrtune.model.domain import Domain
@@ -32,7 +33,7 @@ from svrtune.model.predictor import Expansion, Predictor, Term
 from svrtune.model.records import Assessment, Choices, DataInfo, SearchInfo, SplitRule, WorstRow
 from svrtune.table.lines import LineCount
 from svrtune.table.schema import Calendar, Category, DateFormat, LeftOut, NumberFormat, Schema
-from svrtune.transforms.steps import STORED_STEP, FeatureTransform
+from svrtune.transforms.steps import STORED_TRANSFORM
 from svrtune.transforms.target import STORED_TARGET
 
 VERSION = 2
@@ -95,7 +96,7 @@ _COLUMNS = record(
 _TERM = record(
     Term,
     share=NUMBER,
-    transform=record(FeatureTransform, steps=list_of(STORED_STEP)),
+    transform=STORED_TRANSFORM,
     expansion=record(
         Expansion,
         kernel=STORED_KERNEL,
@@ -114,6 +115,9 @@ _CHOICES = record(
     derivative=WHOLE,
     components=FLAG,
     learnt_scales=FLAG,
+    warps=FLAG,
+    trend=FLAG,
+    unused_dates=tuple_of(TEXT),
     log_target=FLAG,
 )
 

@@ -41,13 +41,13 @@ def _term_from_1(old: Document) -> Document:
     if spectral := form["spectral"]:
         steps += [{"step": "normalise"}] if spectral["normalise"] else []
         steps.append({"step": "filter", "taps": spectral["taps"]})
-    steps.append({"step": "scale", "cap": None, **_some(form, "centre", "factor", "bend", "knee")})
+    steps.append({"step": "scale", **_some(form, "centre", "factor", "bend", "knee")})
     steps += [] if form["rotation"] is None else [{"step": "mix", "matrix": form["rotation"]}]
     target = old["target"] | {"floor": -math.inf, "ceiling": math.inf}
     return {
         "share": 1.0,
         "transform": {"steps": steps},
-        "expansion": old["expansion"],
+        "expansion": old["expansion"] | {"kernel": old["expansion"]["kernel"] | {"parts": []}},
         "target": target,
     }
 
@@ -61,6 +61,9 @@ def _choices_from_1(words: dict[str, str]) -> Document:
         "derivative": ("first" in text) + 2 * ("second" in text),
         "components": "components" in text,
         "learnt_scales": "scales" in words,
+        "warps": False,
+        "trend": False,
+        "unused_dates": [],
         "log_target": "target" in words,
     }
 

@@ -1,0 +1,116 @@
+"""The columns that a kernel is learnt on, each cut into pieces. The target plays no part."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svrtune._utils.arrays import Floats, Ints, Matrix, dense, snapped
+from svrtune.transforms.columns import standardised, with_even_bits
+from svrtune.transforms.steps import FeatureTransform, MixColumns, Ramps, ScaleColumns
+
+_PIECES = 8
+# Quantiles that crowd toward the ends, where a column's scale is least like its rank.
+_CUTS = 0.5 - 0.5 * np.cos(np.linspace(0, np.pi, _PIECES + 1))
+_BEYOND = 0.3  # the share of an end piece by which a warp goes on past the training rows
+_WIDEST = 30  # deviations that a piece counts for at most, so that a typing error is only far
+_RANK_SPAN = 12**0.5  # ranks over this span have deviation 1
+_SAMPLE_ROWS = 4000
+# Codes are compared only for equality. So small, they leave other distances between rows alone.
+_CODE_UNIT = 2.0**-30
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    transform: FeatureTransform  # to columns with deviation 1, of which the last may be codes
+    live: Ints  # its columns that vary, without the codes
+    codes: Ints
+    origin: Ints  # for each live column, the encoded one, or -1 if it mixes several
+    sources: Ints  # for each of `live` and `codes`, a number that it shares with its siblings
+    ramps: Ramps  # of the live columns, in order
+    rises: Floats  # of each ramp, before anything is learnt
+    sample: Floats  # some transformed rows
+
+    def __call__(self, X: Matrix) -> Floats:
+        return np.asarray(snapped(dense(self.transform(X))))
+
+    @property
+    def lines(self) -> Ramps:
+        return straight(self.live)
+
+
+def straight(columns: Ints) -> Ramps:
+    """Each of these columns as it is."""
+    ones = np.ones(len(columns))
+    return Ramps(columns, 0 * ones, ones, -np.inf * ones, np.inf * ones)
+
+
+def _pieces(values: Floats, ends: Floats) -> tuple[Floats, Floats]:
+    """A column's knots, and the rises between them, halfway from its values' to its ranks'."""
+    x = np.sort(np.append(values, ends[(ends < values.min()) | (ends > values.max())]))
+    knots = levels = np.unique(x)
+    if len(levels) == 2:  # as if an even split, however rare one side is
+        return knots, np.array([2.0])
+    if len(levels) > _PIECES + 1:
+        knots = np.unique(x[((len(x) - 1) * _CUTS).round().astype(int)])
+        if len(knots) <= _PIECES // 2 + 1:  # most rows share a value, so the rest get more cuts
+            more = np.linspace(0, len(levels) - 1, _PIECES + 2 - len(knots))
+            knots = np.union1d(knots, levels[more.round().astype(int)])
+    ranks = (np.searchsorted(x, knots) + np.searchsorted(x, knots, "right")) / (2 * len(x))
+    rises = np.sqrt(np.minimum(np.diff(knots), _WIDEST) * np.diff(ranks) * _RANK_SPAN)
+    return knots, rises / np.interp(x, knots, np.append(0, rises.cumsum())).std()
+
+
+def _basis(
+    transform: FeatureTransform,
+    X: Matrix,
+    origin: Ints,
+    sources: Ints,
+    codes: int,
+    endless: list[int],
+) -> Basis | None:
+    Z = snapped(dense(transform(X)))
+    sample = Z[np.random.default_rng(0).permutation(len(Z))[:_SAMPLE_ROWS]]
+    ends = np.array([Z.min(axis=0), Z.max(axis=0)])
+    coded = np.arange(Z.shape[1] - codes, Z.shape[1])
+    live = np.setdiff1d(np.flatnonzero(ends[1] > ends[0]), coded)
+    if len(live) + codes == 0:
+        return None
+    ramps, rises = [np.zeros((5, 0))], [np.zeros(0)]
+    for j in live:
+        knots, rise = _pieces(sample[:, j], ends[:, j])
+        low, high = np.zeros(len(rise)), np.ones(len(rise))
+        beyond = np.inf if origin[j] in endless else _BEYOND
+        low[0], high[-1] = -beyond, 1 + beyond
+        ramps.append(np.array([np.full(len(rise), j), knots[:-1], np.diff(knots), low, high]))
+        rises.append(rise)
+    column, *rest = np.hstack(ramps)
+    siblings = np.unique(sources[np.append(live, coded)], return_inverse=True)[1]
+    cut = Ramps(column.astype(np.intp), *rest)
+    return Basis(transform, live, coded, origin[live], siblings, cut, np.concatenate(rises), sample)
+
+
+def of_outputs(transform: FeatureTransform, X: Matrix) -> Basis | None:
+    """On a transform's own columns, such as principal components. None if none varies."""
+    width = transform(X[:1]).shape[1]
+    return _basis(transform, X, np.full(width, -1), np.arange(width), 0, [])
+
+
+def of_columns(
+    X: Matrix, weight: Floats, sources: Ints, coded: list[Ints], endless: list[int]
+) -> Basis | None:
+    """On the encoded columns. Each run in `coded` becomes one, and `endless` ones are not held."""
+    kept = np.setdiff1d(np.arange(X.shape[1]), np.concatenate([np.zeros(0, np.intp), *coded]))
+    mix = np.zeros((X.shape[1] if coded else 0, len(kept) + len(coded)))
+    for k, levels in enumerate(coded):
+        mix[kept, np.arange(len(kept))] = 1
+        mix[levels, len(kept) + k] = np.arange(1, len(levels) + 1)  # a new label is 0
+    first = [MixColumns(mix)] if coded else []
+    some = dense(X[:, kept])
+    own = with_even_bits(standardised(some, weight), some)
+    scaling = ScaleColumns(
+        np.append(own.centre, np.zeros(len(coded))),
+        np.append(own.factor, np.full(len(coded), _CODE_UNIT)),
+    )
+    origin = np.array([*kept, *(levels[0] for levels in coded)], np.intp)
+    transform = FeatureTransform([*first, scaling])
+    return _basis(transform, X, origin, sources[origin], len(coded), endless)

@@ -1,0 +1,102 @@
+"""Learning a variant's kernel, and judging it on rows that it never saw.
+
+Each half of the rows learns a kernel. An SVR is cross-validated with each, and a row's error is
+taken from the one that the other half learnt. Only the winner goes on to learn from all rows.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from svrtune._utils.arrays import Floats, Ints, snapped
+from svrtune.cv.rows import UniqueRows
+from svrtune.learning.descent import Block, Learnt, adam
+from svrtune.learning.kernel_sum import KernelSum, ratio_of
+from svrtune.learning.likelihood import Hyperparameters
+from svrtune.search.engine import LOOSE
+from svrtune.search.interface import Lesson, Proposal, Search, Variant
+
+_WEIGHTS = 1e-6, 10  # the process divides the noise by a row's weight, so that must be moderate
+_LEAST_HALF = 3  # rows
+_MOST_OPTIMISM = 3.0
+_UNTESTED = 3.0  # over the root of the rows: the optimism that is assumed where there are no halves
+_MOST_ROWS = 100_000  # learnt from
+# A larger table has finer structure to find: steps grow with the rows, within limits.
+_STEP_ROWS, _GROWTH, _MOST_GROWTH = 1000, 0.6, 8
+
+
+def row_weights(unique: UniqueRows) -> Floats:
+    return np.asarray(np.clip(unique.weight / unique.weight.mean(), *_WEIGHTS))
+
+
+def block_of(variant: Variant, unique: UniqueRows, rows: Ints) -> Block:
+    """Those of these rows that are not set aside, on the basis of the variant's lesson."""
+    assert variant.lesson is not None
+    rows = rows[unique.weight[rows] > 0]
+    y = snapped(variant.target(unique.y[rows]))
+    return Block(variant.lesson.basis(unique.X[rows]), y, row_weights(unique)[rows])
+
+
+def taught(variant: Variant, family: KernelSum, learnt: Learnt) -> Variant:
+    (transform, kernel), ratio = family.built(learnt.theta), ratio_of(learnt.theta)
+    near = Hyperparameters(kernel.gamma, ratio, math.sqrt(ratio * learnt.variance))
+    recipe, lesson = family.recipe, Lesson(family.recipe, family.basis, (learnt,))
+    variant = replace(variant, kernel=kernel.name, learnt=kernel, near=near, lesson=lesson)
+    return variant.but(transform, learnt_scales=True, warps=recipe.warps, trend=bool(recipe.trend))
+
+
+def _learnt(
+    variant: Variant, search: Search, block: Block, start: Floats | None, steps: int
+) -> Proposal:
+    assert variant.lesson is not None
+    family, s = KernelSum(variant.lesson.recipe, variant.lesson.basis), search.settings
+    start = family.start if start is None else start
+    found = adam(family, block, start, steps, s.effort.block, s.seed, search.resources.check)
+    return search.propose(taught(variant, family, found))
+
+
+def on_halves(variant: Variant, search: Search) -> Proposal:
+    """A lesson that has begun, and has another target or other columns, takes only a few steps."""
+    lesson, effort, (order, side) = variant.lesson, search.settings.effort, search.shuffled
+    assert lesson is not None
+    halves = [order[(side == k) & (search.unique.weight[order] > 0)] for k in (0, 1)]
+    if effort.thrifty or min(map(len, halves)) < _LEAST_HALF:
+        halves = [order]
+
+    def learn(k: int) -> Proposal:
+        block = block_of(variant, search.unique, halves[k])
+        if not lesson.found:
+            return _learnt(variant, search, block, None, effort.half_steps)
+        return _learnt(variant, search, block, lesson.found[k].theta, effort.further_steps)
+
+    first, *others = search.resources.map(learn, range(len(halves)))
+    if not others:
+        return replace(first, optimism=1 + _UNTESTED / math.sqrt(len(order)))
+    search.evaluate([each.space.start for each in (first, *others)], LOOSE)
+    seen = np.isin(search.tested, halves[0])
+    unseen = np.where(seen, search.predictions(others[0]), search.predictions(first))
+    lessons = [each.variant.lesson for each in (first, *others)]
+    joined = replace(lesson, found=tuple(each.found[0] for each in lessons if each))
+    return Proposal(replace(first.variant, lesson=joined), first.space, unseen)
+
+
+def on_all_rows(leader: Proposal, search: Search) -> Proposal:
+    """From the mean of what the halves found. It learns from the whole table, not only a sample."""
+    variant, whole, effort = leader.variant, search.whole, search.settings.effort
+    if (lesson := variant.lesson) is None:
+        return leader
+    if len(lesson.found) == 1 and whole is search.unique and effort.thrifty:  # it has seen them all
+        return leader
+    rows = np.random.default_rng(search.settings.seed).permutation(len(whole))[:_MOST_ROWS]
+    steps = round(
+        effort.final_steps * min(max(len(whole) / _STEP_ROWS, 1) ** _GROWTH, _MOST_GROWTH)
+    )
+    start = np.mean([each.theta for each in lesson.found], axis=0)
+    final = _learnt(variant, search, block_of(variant, whole, rows), start, steps)
+    if leader.unseen is None:
+        return replace(final, optimism=leader.optimism)
+    unseen, seen = (np.sqrt(-search.errors(each).parts).mean() for each in (leader, final))
+    return replace(
+        final, unseen=leader.unseen, optimism=min(max(1.0, unseen / (seen or 1)), _MOST_OPTIMISM)
+    )
