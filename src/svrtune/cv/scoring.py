@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer
 
-from svrtune._utils.arrays import Floats, Ints, Matrix
+from svrtune._utils.arrays import Floats, Ints, Matrix, totals
 from svrtune.cv.folds import Fold, places_of
 from svrtune.cv.rows import UniqueRows
 
@@ -37,6 +37,12 @@ class Score:
         cap = -float(np.partition(other.parts, len(other.parts) // 10)[len(other.parts) // 10])
         linear = cap - 2 * math.sqrt(cap) * np.sqrt(-self.parts)
         return Score.pooled(np.where(-self.parts > cap, linear, self.parts), self.weights)
+
+    def by_cluster(self, labels: Ints) -> "Score":
+        """With one part for each cluster of rows that err together."""
+        labels = np.unique(labels, return_inverse=True)[1]
+        weights = totals(labels, self.weights)
+        return Score.pooled(totals(labels, self.weights * self.parts) / weights, weights)
 
     def standard_error(self, other: "Score | None" = None) -> float:
         """Of the value, or of its difference from a score on the same folds."""

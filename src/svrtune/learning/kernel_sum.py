@@ -48,12 +48,9 @@ class _Applied:
 class KernelSum:
     def __init__(self, recipe: Recipe, basis: Basis) -> None:
         self.recipe, self.basis = recipe, basis
-        seen, trend = (
-            ~np.isin(basis.origin, [*recipe.hidden]),
-            np.isin(basis.origin, [*recipe.trend]),
-        )
-        summands = [LearntSummand(each, recipe, basis, seen) for each in recipe.summands]
-        summands.append(LearntSummand(_TREND, recipe, basis, trend))
+        seen = {each: ~np.isin(basis.origin, recipe.hidden_from(each)) for each in recipe.summands}
+        seen[_TREND] = np.isin(basis.origin, [*recipe.trend])
+        summands = [LearntSummand(each, recipe, basis, own) for each, own in seen.items()]
         self.start = np.concatenate([[_FIRST_NOISE], *(each.start for each in summands)])
         self.deviation = np.concatenate(
             [[_NOISE_DEVIATION], *(each.deviation for each in summands)]
@@ -121,7 +118,7 @@ class KernelSum:
         parts, start = [], 0
         for a in applied:
             kernel = a.summand.kernel
-            stop = start + int(a.summand.seen.sum()) + len(a.shape.mixtures)
+            stop = start + len(a.cells)
             factor = a.size if kernel.is_manhattan else a.size**2
             if kernel.is_linear:
                 parts.append(Part(kernel.name, a.share * factor, 1.0, start, stop))
@@ -152,10 +149,10 @@ def _warp(basis: Basis, applied: list[_Applied]) -> WarpColumns:
     for a in applied:
         summand, shape = a.summand, a.shape
         own = np.eye(len(summand.seen))[summand.column] * shape.rises[:, None] / a.size
-        own = np.hstack([own[:, summand.seen], own @ shape.mixtures.T])
+        own = np.hstack([own, own @ shape.mixtures.T])
         first = ends[0 if summand.warps else 1]
         columns.append(np.pad(own, [(first, ends[-1] - first - len(own)), (0, 0)]))
     rises = np.hstack([*columns, np.eye(ends[-1], len(basis.codes), -ends[2])])
-    used = rises.any(axis=1)
+    used = rises.any(axis=1) if rises.any() else slice(1)  # a constant model still needs a shape
     fields = (np.concatenate(each)[used] for each in zip(*map(astuple, kinds), strict=True))
     return WarpColumns(Ramps(*fields), rises[used])

@@ -25,6 +25,13 @@ class Recipe:
     freedom: float = 1.0  # multiplies the prior's deviations
     hidden: frozenset[int] = frozenset()  # encoded columns that the summands do not see
     trend: frozenset[int] = frozenset()  # those that a linear kernel beside them sees
+    # Those that new rows will lie beyond. A smooth kernel would run away there, so it does not see
+    # them if there is a rough one, which only fades.
+    clock: frozenset[int] = frozenset()
+
+    def hidden_from(self, summand: Summand) -> list[int]:
+        rough = [each for each in self.summands if each.kernel == "laplacian"]
+        return [*self.hidden, *(self.clock if rough and summand not in rough else ())]
 
 
 SMOOTH, ROUGH = Summand("matern32", mixtures=4), Summand("laplacian")

@@ -33,7 +33,7 @@ _RATIOS = np.geomspace(1e-9, 1, 10)  # of the noise's variance to a quadratic's
 _FEW_ROWS = 100  # with more, it is tried only where the noise is low, and folds may veto it
 _LOW_NOISE = 0.1
 # The lead in log likelihood that it needs, and more for each scale that was free to fit noise.
-_DECISIVE, _A_SCALE = 3.0, 1.0
+_DECISIVE, _A_SCALE = 3.0, 1.5
 _MOST_COLUMNS = 50
 
 Tried = tuple[float, Variant]  # with its loss
@@ -42,7 +42,7 @@ Tried = tuple[float, Variant]  # with its loss
 def _flat_rbf(variant: Variant, start: tuple[float, float], rows: Ints, search: Search) -> Tried:
     assert variant.lesson is not None
     family, block = (
-        KernelSum(ANALYTIC, variant.lesson.basis),
+        KernelSum(replace(ANALYTIC, trend=variant.lesson.recipe.trend), variant.lesson.basis),
         block_of(variant, search.unique, rows),
     )
     loss, learnt = converge(

@@ -106,12 +106,16 @@ class Engine:
         scaled = np.concatenate([trial.outcomes[k].predicted for k in range(folds)])
         return data.target.restore(scaled + data.offset)
 
+    def misses(self, trial: Trial) -> Floats:
+        """The size of each held-out error, as the solver sees it."""
+        y = trial.candidate.data.y
+        errors = [y[self.folds[k].test] - o.predicted for k, o in trial.outcomes.items()]
+        return np.asarray(np.abs(np.concatenate(errors)))
+
     def error_size(self, trial: Trial) -> float:
-        """The typical size of a held-out error as the solver sees it, unmoved by wild ones."""
-        data = trial.candidate.data
-        errors = [data.y[self.folds[k].test] - o.predicted for k, o in trial.outcomes.items()]
-        mean = float(np.minimum(np.abs(np.concatenate(errors)), WILD_ERROR * data.spread).mean())
-        return DEVIATION_PER_MEAN * mean
+        """Their typical size, unmoved by wild ones."""
+        cut = np.minimum(self.misses(trial), WILD_ERROR * trial.candidate.data.spread)
+        return DEVIATION_PER_MEAN * float(cut.mean())
 
     def _trial(self, candidate: Candidate) -> Trial:
         return self._trials.setdefault(candidate.key, Trial(candidate, self.level))

@@ -9,6 +9,7 @@ import numpy as np
 
 from svrtune._utils.arrays import Floats, Ints
 from svrtune.cv.candidates import Candidate, PreparedData
+from svrtune.cv.plan import stretches
 from svrtune.cv.rows import UniqueRows
 from svrtune.cv.scoring import PooledError, Score
 from svrtune.kernels.table import Kernel
@@ -76,6 +77,7 @@ class Search:
         self.unique, self.settings, self.resources = unique, engine.settings, engine.resources
         self.evaluate, self.race, self.trials = engine.evaluate, engine.race, engine.trials
         self.error_size, self.scores_rows = engine.error_size, engine.scorer.per_row
+        self.misses = engine.misses
         self.tried: list[
             Proposal
         ] = []  # the variants without a lesson that were compared; plain first
@@ -120,6 +122,12 @@ class Search:
     def tested(self) -> Ints:
         """The unique row that each of `errors` belongs to."""
         return np.concatenate([fold.test for fold in self._engine.folds])
+
+    @cached_property
+    def stretches(self) -> Ints | None:
+        """If rows are split by time, the stretch of it that each of `errors` belongs to."""
+        time = self._data.plan.time
+        return None if time is None else stretches(time[self.unique.first[self.tested]])
 
     @cached_property
     def shuffled(self) -> tuple[Ints, Ints]:

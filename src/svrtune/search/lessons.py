@@ -19,11 +19,12 @@ from svrtune.search.interface import Lesson, Proposal, Search, Variant
 
 _WEIGHTS = 1e-6, 10  # the process divides the noise by a row's weight, so that must be moderate
 _LEAST_HALF = 3  # rows
+_LEAST_TUBE = 0.15  # of the median held-out error
 _MOST_OPTIMISM = 3.0
 _UNTESTED = 3.0  # over the root of the rows: the optimism that is assumed where there are no halves
 _MOST_ROWS = 100_000  # learnt from
-# A larger table has finer structure to find: steps grow with the rows, within limits.
-_STEP_ROWS, _GROWTH, _MOST_GROWTH = 1000, 0.6, 8
+# A larger table has finer structure to find: steps and blocks grow with powers of its rows.
+_STEP_ROWS, _MOST_GROWTH, _STEP_POWER, _BLOCK_POWER = 1000, 50, 0.35, 0.25
 
 
 def row_weights(unique: UniqueRows) -> Floats:
@@ -47,12 +48,12 @@ def taught(variant: Variant, family: KernelSum, learnt: Learnt) -> Variant:
 
 
 def _learnt(
-    variant: Variant, search: Search, block: Block, start: Floats | None, steps: int
+    variant: Variant, search: Search, block: Block, start: Floats | None, steps: int, size: int
 ) -> Proposal:
     assert variant.lesson is not None
     family, s = KernelSum(variant.lesson.recipe, variant.lesson.basis), search.settings
     start = family.start if start is None else start
-    found = adam(family, block, start, steps, s.effort.block, s.seed, search.resources.check)
+    found = adam(family, block, start, steps, size, s.seed, search.resources.check)
     return search.propose(taught(variant, family, found))
 
 
@@ -67,8 +68,10 @@ def on_halves(variant: Variant, search: Search) -> Proposal:
     def learn(k: int) -> Proposal:
         block = block_of(variant, search.unique, halves[k])
         if not lesson.found:
-            return _learnt(variant, search, block, None, effort.half_steps)
-        return _learnt(variant, search, block, lesson.found[k].theta, effort.further_steps)
+            return _learnt(variant, search, block, None, effort.half_steps, effort.block)
+        return _learnt(
+            variant, search, block, lesson.found[k].theta, effort.further_steps, effort.block
+        )
 
     first, *others = search.resources.map(learn, range(len(halves)))
     if not others:
@@ -86,14 +89,23 @@ def on_all_rows(leader: Proposal, search: Search) -> Proposal:
     variant, whole, effort = leader.variant, search.whole, search.settings.effort
     if (lesson := variant.lesson) is None:
         return leader
-    if len(lesson.found) == 1 and whole is search.unique and effort.thrifty:  # it has seen them all
+    if lesson.found and whole is search.unique and effort.thrifty:  # it has seen them all
         return leader
     rows = np.random.default_rng(search.settings.seed).permutation(len(whole))[:_MOST_ROWS]
-    steps = round(
-        effort.final_steps * min(max(len(whole) / _STEP_ROWS, 1) ** _GROWTH, _MOST_GROWTH)
+    growth = min(max(len(whole) / _STEP_ROWS, 1), _MOST_GROWTH)
+    steps, size = (
+        round(effort.final_steps * growth**_STEP_POWER),
+        round(effort.block * min(growth**_BLOCK_POWER, 2)),
     )
-    start = np.mean([each.theta for each in lesson.found], axis=0)
-    final = _learnt(variant, search, block_of(variant, whole, rows), start, steps)
+    start = np.mean([each.theta for each in lesson.found], axis=0) if lesson.found else None
+    steps += 0 if lesson.found else effort.half_steps
+    final = _learnt(variant, search, block_of(variant, whole, rows), start, steps, size)
+    # A rough kernel may take the noise for signal. A tube far inside the errors only costs rows.
+    at, tube = (
+        final.space.start,
+        _LEAST_TUBE * float(np.median(search.misses(search.trial(leader)))),
+    )
+    final = final.at(at.moved(epsilon=final.space.widened()["epsilon"].clip(max(at.epsilon, tube))))
     if leader.unseen is None:
         return replace(final, optimism=leader.optimism)
     unseen, seen = (np.sqrt(-search.errors(each).parts).mean() for each in (leader, final))

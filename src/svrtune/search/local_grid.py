@@ -10,7 +10,7 @@ from svrtune.search.trials import Trial, best_of, sparsest_of
 _STEPS = {"C": 4.0, "gamma": 3.0}  # ratios between neighbours on the outer grid
 _LEARNT_STEPS = {"C": 3.0, "epsilon": 2.0}
 # C over ε. Beyond this a target has almost no noise: fits are slow, and the two hardly matter.
-_DEAR, _CHEAP_ROWS = 5e4, 500
+_DEAR, _CHEAP_ROWS = 1e5, 500
 _MOST_MOVES, _MOST_TUBES = 12, 5
 _WORTHWHILE = 0.003  # a share of the score: smaller gains do not pay for another grid
 # Values of ε as shares of the held-out error: those that may be best, and those for sparser models.

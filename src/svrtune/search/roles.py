@@ -22,6 +22,10 @@ class Roles:
     clock: list[int] = field(default_factory=list)
     cycles: dict[str, list[int]] = field(default_factory=dict)
 
+    @property
+    def of_time(self) -> list[int]:
+        return [*self.clock, *(column for own in self.cycles.values() for column in own)]
+
 
 def roles_of(schema: Schema, X: Matrix, time: Floats | None, spectrum: Ints | None) -> Roles:
     """`spectrum` holds places among the user's columns."""

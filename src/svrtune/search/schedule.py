@@ -37,7 +37,7 @@ AUTO_STAGES: list[Stage] = [
     choose_analytic,
     choose_kernel,
 ]
-QUICK_STAGES: list[Stage] = [learn_kernel, choose_time, choose_target, on_all_rows]
+QUICK_STAGES: list[Stage] = [learn_kernel, choose_time, choose_target, choose_trend, on_all_rows]
 FIRST_ROWS = 2000  # on which "auto" makes its choices
 _NEARLY = 1.5  # a sample that is nearly all rows would save nothing
 _GROWTH, _MOST_GROWTH = 4, 6  # from one sample to the next, and to all rows

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from svrtune._utils.arrays import dense, is_sparse
 from svrtune.cv.rows import UniqueRows
 from svrtune.kernels.table import FAMILIES
@@ -9,7 +11,7 @@ from svrtune.learning import basis, recipes
 from svrtune.model.predictor import Term
 from svrtune.model.records import Choices
 from svrtune.search.interface import Lesson, Proposal, Search, Variant
-from svrtune.search.variants import try_out, winner
+from svrtune.search.variants import beats, try_out, winner
 from svrtune.transforms import columns
 from svrtune.transforms.steps import FeatureTransform
 from svrtune.transforms.target import TargetTransform, floored, standardised_target
@@ -22,6 +24,8 @@ _LIFTS = 0.05, 0.7
 _SPECTRAL = (False, 1), (False, 2), (True, 0), (True, 1), (True, 2)  # normalised; which derivative
 # For columns as they are. They are compared with the first, and the others must beat RBF.
 TRIED_KERNELS = ("matern32", "rbf", "exponential", "linear", "tanimoto")
+_OWN_SHARE = 0.35  # of a learnt kernel's own predictions, beside its halves', when it meets a rival
+_FEW_ROWS = 30  # a rival must lead by a standard error, and by two with so few rows
 MOST_WARPS, MOST_SCALES = 200, 2000  # columns
 
 
@@ -41,11 +45,27 @@ def named_start(search: Search) -> Proposal:
     return search.propose(replace(_standardised(search, kernel), choices=None))
 
 
+def _width(search: Search) -> int:
+    """The columns that a kernel would be learnt on."""
+    return int(search.whole.X.shape[1]) - sum(len(levels) - 1 for levels in search.roles.categories)
+
+
+def _can_learn(search: Search) -> bool:
+    s = search.settings
+    storable = bool(search.roles.categories) or not is_sparse(search.whole.X)
+    suits = s.scale and (s.kernel == "auto" or FAMILIES[s.kernel].of_distance)
+    return storable and suits and _width(search) <= MOST_SCALES
+
+
 def auto_start(search: Search) -> Proposal:
     s, X = search.settings, search.unique.X
     plain = _standardised(search, TRIED_KERNELS[0] if s.kernel == "auto" else s.kernel)
     if plain.choices == Choices("own"):
         plain = plain.but(FeatureTransform([columns.with_even_bits(plain.transform.scaling, X)]))
+    timeless = ~np.isin(np.arange(X.shape[1]), search.roles.of_time)
+    # Only the learnt kernel can weigh each side of time.
+    if timeless.any() and not timeless.all() and _can_learn(search):
+        plain = plain.but(plain.transform.stretched(1.0 * timeless), unused_dates=("time",))
     return search.propose(replace(plain, target=floored(plain.target, search.unique.y)))
 
 
@@ -81,21 +101,20 @@ def choose_columns(leader: Proposal, search: Search) -> Proposal:
 
 
 def _lessons(leader: Proposal, search: Search) -> list[Variant]:
-    """On the encoded columns and, if they lead, on those that mix them."""
-    s, whole, roles, found = search.settings, search.whole, search.roles, []
+    """On the encoded columns and, if they lead, on their principal components."""
+    s, whole, roles = search.settings, search.whole, search.roles
     recipe = s.effort.recipe if s.kernel == "auto" else recipes.single(s.kernel)
-    if recipe is None or not (s.scale and leader.space.start.kernel.family.of_distance):
+    if recipe is None or not _can_learn(search):
         return []
     if search.max_support is not None and s.kernel == "auto":  # a few landmarks cannot be rough
         recipe = recipes.single(recipes.SMOOTH.kernel)
-    width = whole.X.shape[1] - sum(len(levels) - 1 for levels in roles.categories)
-    if width <= MOST_SCALES and (roles.categories or not is_sparse(whole.X)):
-        own = basis.of_columns(whole.X, whole.weight, roles.sources, roles.categories, roles.clock)
-        kind = recipe if width <= MOST_WARPS else recipes.scales_only(recipe.name)
-        found.append((replace(leader.variant, choices=Choices()), kind, own))
-    if (choices := leader.variant.choices) and choices.components:
-        turned = basis.of_outputs(leader.variant.transform, whole.X)
-        found.append((leader.variant, recipes.scales_only(recipe.name), turned))
+    scales = recipes.scales_only(recipe.name)
+    recipe = recipe if _width(search) <= MOST_WARPS else scales
+    recipe = replace(recipe, hidden=frozenset(roles.of_time), clock=frozenset(roles.clock))
+    own = basis.of_columns(whole.X, whole.weight, roles.sources, roles.categories, roles.clock)
+    found = [(replace(leader.variant, choices=Choices()), recipe, own)]
+    if (choices := leader.variant.choices) and choices.components and not roles.clock:
+        found.append((leader.variant, scales, basis.of_outputs(leader.variant.transform, whole.X)))
     return [replace(v, lesson=Lesson(kind, on)) for v, kind, on in found if on is not None]
 
 
@@ -150,7 +169,14 @@ def choose_kernel(leader: Proposal, search: Search) -> Proposal:
     plain, target = winner(search.tried, search), leader.variant.target
     variant = replace(plain.variant, target=target).but(log_target=target.lift is not None)
     names = [name for name in TRIED_KERNELS if not FAMILIES[name].of_distance]
-    best = winner([leader, plain, *try_out(_other_kernels(variant, search, names), search)], search)
+    best = winner([plain, *try_out(_other_kernels(variant, search, names), search)], search)
+    # Its own errors flatter a learnt kernel, and those of its halves wrong it.
+    fair = search.squared(leader.unseen + _OWN_SHARE * (search.predictions(leader) - leader.unseen))
+    lead = 1 + _FEW_ROWS / len(search.unique)
+    if not (
+        search.trial(best).converged and beats(search.errors(best), fair, lead, search.stretches)
+    ):
+        return leader
     return choose_kernel(choose_target(plain, search), search) if best is plain else best
 
 

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from svrtune._utils.arrays import Floats
+from svrtune._utils.arrays import Floats, Ints
 from svrtune.cv.scoring import Score
 from svrtune.kernels import gram
 from svrtune.kernels.points import Points
 from svrtune.learning.likelihood import Likelihood
+from svrtune.learning.recipes import Recipe
 from svrtune.search.interface import Lesson, Proposal, Search, Variant
 from svrtune.search.lessons import block_of
 from svrtune.search.variants import beats, try_out
@@ -20,43 +21,53 @@ _SURE, _GAIN = (
     2.0,
     0.5,
 )  # at those ends: a trend's lead in standard errors, and its share of the loss
+_LATER = 1.5  # standard errors over stretches of time, by which a side of time must win
+_LATEST = 0.15  # the share of the stretches in which it must not have stopped helping
+_SLOW = "slow changes"
 _TAIL = (
     4.0  # deviations. A column that reaches further will reach further still, and a line with it.
 )
 _STEEP = 10.0  # the prior variance of a trial trend, over the kernel's: large enough to be free
 
 
-def _with(variant: Variant, **changes: Any) -> Variant:
-    """With these fields of its recipe."""
-    lesson = variant.lesson
-    assert lesson is not None
-    return replace(variant, lesson=replace(lesson, recipe=replace(lesson.recipe, **changes)))
+def _afresh(variant: Variant, recipe: Recipe) -> Variant:
+    """With nothing learnt yet. A kernel that has taken up some growth would not give it back."""
+    assert variant.lesson is not None
+    return replace(variant, lesson=Lesson(recipe, variant.lesson.basis))
+
+
+def _helps_later(challenger: Score, holder: Score, stretch: Ints | None) -> bool:
+    """Clearly over the stretches of time, and still in the last ones."""
+    assert stretch is not None
+    late = stretch >= (1 - _LATEST) * stretch.max()
+    gain = (holder.weights * (challenger.parts - holder.parts))[late].sum()
+    return bool(gain > 0) and beats(challenger, holder, _LATER, stretch)
 
 
 def choose_time(leader: Proposal, search: Search) -> Proposal:
-    """Start with every side of time, and drop each that does not clearly help on later rows."""
+    """Each side of time joins only if it clearly helps on later rows."""
     roles, lesson = search.roles, leader.variant.lesson
-    if lesson is None or not np.isin(roles.clock, lesson.basis.origin).any():
+    if lesson is None or not roles.clock:
         return leader
     clock = frozenset(roles.clock)
-    sides = [("slow changes", "hidden", clock)]
-    sides += [(name, "hidden", frozenset(own)) for name, own in reversed(roles.cycles.items())]
-    if search.settings.kernel == "auto":
-        sides.append(("the trend in time", "trend", clock))
-        # Afresh, as the kernel has already taken up the growth.
-        start = Lesson(replace(lesson.recipe, trend=clock), lesson.basis)
-        (leader,) = try_out([replace(leader.variant, lesson=start)], search)
-    for name, role, own in sides:
-        variant = leader.variant
-        assert variant.lesson is not None and variant.choices is not None
-        columns = getattr(variant.lesson.recipe, role) ^ own
-        variant = _with(variant, **{role: columns}).but(
-            unused_dates=(*variant.choices.unused_dates, name)
-        )
-        (without,) = try_out([variant], search)
-        if not beats(search.errors(leader), search.errors(without)):
-            leader = without
-    return leader
+    # For each side: the field of the recipe that it changes, and its columns.
+    unused = {"the trend in time": ("trend", clock)} if search.settings.kernel == "auto" else {}
+    unused |= {name: ("hidden", frozenset(own)) for name, own in reversed(roles.cycles.items())}
+    # One side may show only beside another. Slow changes could stand in for any, so they come late.
+    singly = [[name] for name in unused]
+    turns, tried = [*singly, *singly, list(unused), [_SLOW], *singly], set[object]()
+    unused[_SLOW] = "hidden", clock
+    for turn in turns:
+        recipe = (leader.variant.lesson or lesson).recipe
+        for role, own in (unused[name] for name in turn if name in unused):
+            changed: dict[str, Any] = {role: getattr(recipe, role) ^ own}
+            recipe = replace(recipe, **changed)
+        if recipe not in tried and any(name in unused for name in turn):
+            tried.add(recipe)
+            (found,) = try_out([_afresh(leader.variant, recipe)], search)
+            if _helps_later(search.errors(found), search.errors(leader), search.stretches):
+                leader, unused = found, {k: side for k, side in unused.items() if k not in turn}
+    return replace(leader, variant=leader.variant.but(unused_dates=tuple(unused)))
 
 
 def _predicted(K: Floats, ridge: Floats, y: Floats) -> Floats:
@@ -100,11 +111,14 @@ def choose_trend(leader: Proposal, search: Search) -> Proposal:
     lesson = leader.variant.lesson
     if lesson is None or not lesson.recipe.warps or search.settings.kernel != "auto":
         return leader
+    if leader.variant.target.lift is not None:  # a line would become an exponential
+        return leader
     basis = lesson.basis
-    compact = basis.origin[np.abs(basis.sample[:, basis.live]).max(axis=0) < _TAIL]
+    compact = basis.origin[basis.reach < _TAIL]
     columns = np.intersect1d(
         np.setdiff1d(search.roles.measures, search.roles.clock), compact
     ).tolist()
     if not _grows(leader, columns, search):
         return leader
-    return replace(leader, variant=_with(leader.variant, trend=lesson.recipe.trend | set(columns)))
+    recipe = replace(lesson.recipe, trend=lesson.recipe.trend | set(columns))
+    return replace(leader, variant=_afresh(leader.variant, recipe))

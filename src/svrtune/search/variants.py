@@ -7,6 +7,7 @@ a plainer one only if it wins clearly.
 from collections.abc import Sequence
 from dataclasses import replace
 
+from svrtune._utils.arrays import Ints
 from svrtune.cv.candidates import Candidate
 from svrtune.cv.scoring import Score
 from svrtune.learning.descent import Block
@@ -22,11 +23,15 @@ _MOST_WORSE = 1.1  # times the holder's mean squared error, which Huber's loss c
 _AROUND_C = 0.1, 1, 10  # times the rule of thumb, for kernels that the process does not serve
 
 
-def beats(challenger: Score, holder: Score, margin: float = _CLEARLY) -> bool:
+def beats(
+    challenger: Score, holder: Score, margin: float = _CLEARLY, clusters: Ints | None = None
+) -> bool:
     """On Huber's loss, since squared errors would let one or two rows make every choice."""
     if not challenger.value > _MOST_WORSE * holder.value:
         return False
     a, b = challenger.huber(holder), holder.huber(holder)
+    if clusters is not None:
+        a, b = a.by_cluster(clusters), b.by_cluster(clusters)
     return a.value - b.value > margin * a.standard_error(b)
 
 

@@ -98,6 +98,11 @@ def needs_no_matrix(kernel: Kernel, points: Points) -> bool:
     return rows > _LINEAR_ROWS and (not stored or columns <= min(rows / 4, _NEWTON_ROWS))
 
 
+def _whole_rows(problem: Problem) -> int:
+    """The most for which one fit is faster on the whole matrix. A sum's values cost much more."""
+    return gram.MOST_MATRIX_ROWS if problem.kernel.summands else _WHOLE_MATRIX_ROWS
+
+
 class _Run:
     """One solve: SMO in float32 while it makes headway, Newton in float64 where it does not."""
 
@@ -276,7 +281,7 @@ def solve(
         run.refresh()
     if shared is None and needs_no_matrix(problem.kernel, problem.points):
         run.linear(tol)  # whatever it leaves falls to the general method below
-    elif shared is None and n <= min(_WHOLE_MATRIX_ROWS, _square_side(resources.memory / 2, 4)):
+    elif shared is None and n <= min(_whole_rows(problem), _square_side(resources.memory / 2, 4)):
         shared = gram.block(problem.kernel, problem.points, resources)
     elif shared is None and not beta.any():
         run.sweep(tol)
