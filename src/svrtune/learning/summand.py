@@ -20,7 +20,8 @@ from svrtune.learning.recipes import Recipe, Summand
 # The prior's deviations. Mixtures get less room among many columns, where they would fit noise.
 _SHARE, _OVERALL, _SOURCE, _COLUMN, _PIECE, _MIXTURE = 1.5, 3.2, 0.6, 0.3, 0.3, 0.3
 _FEW_COLUMNS, _FIRST_MIXTURES = 8, 0.6  # mixtures start at random, at this share of the deviation
-_LARGEST_LOG = 6.0
+# Of a scale. A steeper trend would drown the other summands in the solver's float32.
+_LARGEST_LOG, _STEEPEST_LOG = 6.0, 1.0
 _FIRST_MANHATTAN = math.exp(-0.5)  # the typical distance at the start; a squared one is 1
 _CODE_DISTANCE = 2.0  # between two levels, before scaling
 _PROBES = 200
@@ -122,7 +123,8 @@ class LearntSummand:
     def shape(self, theta: Floats) -> Shape:
         _, overall, source, column, piece, mixtures = (theta[each] for each in self._slices)
         logs, d = self._log_scale + overall + source[self._sources] + column, len(self.seen)
-        rises = self._rises * np.exp(np.minimum(logs[self.column] + piece, _LARGEST_LOG))
+        largest = _STEEPEST_LOG if self.kernel.is_linear else _LARGEST_LOG
+        rises = self._rises * np.exp(np.minimum(logs[self.column] + piece, largest))
         apart = self._apart * np.exp(self._power * np.minimum(logs[d:], _LARGEST_LOG))
         return Shape(rises, mixtures.reshape(self._mixtures, d), apart)
 

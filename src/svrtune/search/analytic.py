@@ -24,13 +24,12 @@ from svrtune.learning.recipes import ANALYTIC
 from svrtune.model.records import Choices
 from svrtune.search.interface import Proposal, Search, Variant
 from svrtune.search.lessons import block_of, taught
-from svrtune.search.variants import beats
 from svrtune.transforms.target import floored, standardised_target
 
 _STEPS = 60
 _STARTS = (-3.0, -0.5), (-7.0, -2.0)  # logs of the noise, and of the overall scale
 _RATIOS = np.geomspace(1e-9, 1, 10)  # of the noise's variance to a quadratic's
-_FEW_ROWS = 100  # with more, it is tried only where the noise is low, and folds may veto it
+_FEW_ROWS = 100  # with more, it is tried only where the noise is low
 _LOW_NOISE = 0.1
 # The lead in log likelihood that it needs, and more for each scale that was free to fit noise.
 _DECISIVE, _A_SCALE = 3.0, 1.5
@@ -72,6 +71,8 @@ def choose_analytic(leader: Proposal, search: Search) -> Proposal:
     if lesson is None or near is None or s.kernel not in ("auto", "rbf") or search.roles.clock:
         return leader
     plain = 0 < len(lesson.basis.live) <= _MOST_COLUMNS and not len(lesson.basis.codes)
+    if search.whole is not unique:  # on a large table its fits would take minutes
+        return leader
     if not (plain and s.effort.rivals and (few or near.noise < _LOW_NOISE)):
         return leader
     rows = search.shuffled[0][: s.effort.block]
@@ -99,8 +100,5 @@ def choose_analytic(leader: Proposal, search: Search) -> Proposal:
     with contextlib.suppress(np.linalg.LinAlgError):
         held = with_prior(family, lesson.found[0].theta, block, len(rows) / len(search.whole)).loss
     margin = _DECISIVE + _A_SCALE * len(lesson.basis.live) * (best[1].lesson is not None)
-    if in_own_units(best) > in_own_units((held, variant)) - margin:
-        return leader
-    proposal = search.propose(best[1])
-    clear = few or beats(search.errors(proposal), search.squared(search.predictions(leader)))
-    return proposal if clear else leader
+    clear = in_own_units(best) < in_own_units((held, variant)) - margin
+    return search.propose(best[1]) if clear else leader

@@ -60,7 +60,6 @@ class Proposal:
     variant: Variant
     space: Space
     unseen: Floats | None = None  # held-out predictions by kernels that were learnt without the row
-    optimism: float = 1.0  # their errors, over those of its own kernel
 
     def at(self, candidate: Candidate) -> "Proposal":
         return replace(self, space=replace(self.space, start=candidate))

@@ -20,8 +20,6 @@ from svrtune.search.interface import Lesson, Proposal, Search, Variant
 _WEIGHTS = 1e-6, 10  # the process divides the noise by a row's weight, so that must be moderate
 _LEAST_HALF = 3  # rows
 _LEAST_TUBE = 0.15  # of the median held-out error
-_MOST_OPTIMISM = 3.0
-_UNTESTED = 3.0  # over the root of the rows: the optimism that is assumed where there are no halves
 _MOST_ROWS = 100_000  # learnt from
 # A larger table has finer structure to find: steps and blocks grow with powers of its rows.
 _STEP_ROWS, _MOST_GROWTH, _STEP_POWER, _BLOCK_POWER = 1000, 50, 0.35, 0.25
@@ -75,7 +73,7 @@ def on_halves(variant: Variant, search: Search) -> Proposal:
 
     first, *others = search.resources.map(learn, range(len(halves)))
     if not others:
-        return replace(first, optimism=1 + _UNTESTED / math.sqrt(len(order)))
+        return first
     search.evaluate([each.space.start for each in (first, *others)], LOOSE)
     seen = np.isin(search.tested, halves[0])
     unseen = np.where(seen, search.predictions(others[0]), search.predictions(first))
@@ -106,9 +104,4 @@ def on_all_rows(leader: Proposal, search: Search) -> Proposal:
         _LEAST_TUBE * float(np.median(search.misses(search.trial(leader)))),
     )
     final = final.at(at.moved(epsilon=final.space.widened()["epsilon"].clip(max(at.epsilon, tube))))
-    if leader.unseen is None:
-        return replace(final, optimism=leader.optimism)
-    unseen, seen = (np.sqrt(-search.errors(each).parts).mean() for each in (leader, final))
-    return replace(
-        final, unseen=leader.unseen, optimism=min(max(1.0, unseen / (seen or 1)), _MOST_OPTIMISM)
-    )
+    return replace(final, unseen=leader.unseen)

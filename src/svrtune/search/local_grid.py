@@ -9,8 +9,7 @@ from svrtune.search.trials import Trial, best_of, sparsest_of
 
 _STEPS = {"C": 4.0, "gamma": 3.0}  # ratios between neighbours on the outer grid
 _LEARNT_STEPS = {"C": 3.0, "epsilon": 2.0}
-# C over ε. Beyond this a target has almost no noise: fits are slow, and the two hardly matter.
-_DEAR, _CHEAP_ROWS = 1e5, 500
+_STIFF, _CHEAP_ROWS = 1e5, 500  # C over ε; and rows, below which even such fits are quick
 _MOST_MOVES, _MOST_TUBES = 12, 5
 _WORTHWHILE = 0.003  # a share of the score: smaller gains do not pay for another grid
 # Values of ε as shares of the held-out error: those that may be best, and those for sparser models.
@@ -23,16 +22,19 @@ def _around(
     return product(centre, {k: sorted(set(map(axes[k].clip, some))) for k, some in values.items()})
 
 
+def _is_dear(proposal: Proposal) -> bool:
+    """Whether a target has so little noise that fits are slow, and C and ε hardly matter."""
+    at = proposal.space.start
+    stiff = at.bound > _STIFF * at.epsilon > 0
+    if proposal.variant.learnt is None:  # nothing but the grid finds its width
+        return stiff and len(at.data.y) >= _CHEAP_ROWS
+    return stiff or at.precision < 1
+
+
 class _Climb:
     def __init__(self, leader: Proposal, search: Search) -> None:
         self.search, self.axes, self.best = search, leader.space.widened(), search.trial(leader)
-        self.learnt = leader.variant.learnt is not None
-
-    @property
-    def is_dear(self) -> bool:
-        at = self.best.candidate
-        cheap = not self.learnt and len(at.data.y) < _CHEAP_ROWS
-        return at.bound > _DEAR * at.epsilon > 0 and not cheap
+        self.leader = leader
 
     def _is_fluke(self, trial: Trial, old: Trial) -> bool:
         """Whether it is ahead only on a few far rows. Following those leads to a wild model."""
@@ -43,7 +45,7 @@ class _Climb:
     def improves(self, values: dict[str, list[float]]) -> bool:
         """Race a grid against the best so far. Returns whether the gain was worth having."""
         old = self.best
-        if self.is_dear:
+        if _is_dear(self.leader.at(old.candidate)):
             return False
         trials = self.search.race([old.candidate, *_around(old.candidate, values, self.axes)])
         self.best = best_of([trial for trial in trials if not self._is_fluke(trial, old)])
@@ -124,7 +126,7 @@ def sparsest_tube(leader: Proposal, search: Search) -> Proposal:
 def polish(leader: Proposal, search: Search) -> Proposal:
     """Solve the two best tightly, until the best of all is one that has been."""
     best, polished = search.trial(leader), set[Trial]()
-    while best not in polished:
+    while best not in polished and not _is_dear(leader):
         top = sorted(search.trials(best.candidate), key=lambda t: t.merit, reverse=True)[:2]
         search.evaluate(trial.candidate for trial in top if trial.complete)
         polished.update(top)

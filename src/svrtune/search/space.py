@@ -20,7 +20,7 @@ _TUBE, _BOUND = 0.6, 0.8  # of a process's noise, and of the coefficient of its 
 _AROUND = 10  # times the likeliest value, either way
 # Without noise, few rows must be met almost exactly. Many pin the function down even in a wider
 # tube, which is far cheaper. Below `_LEAST_EPSILON`, the tolerance shrinks with the tube.
-_TUBE_A_ROW = 1e-6
+_TUBE_A_ROW, _EXACT_ENOUGH = 1e-6, 0.008
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ def space_near(
 ) -> Space:
     """For a learnt kernel, whose own likelihood knows better than any rule of thumb."""
     values = likeliest(data, near)
-    finest = min(_TUBE_A_ROW * len(data.y), _LEAST_EPSILON) * data.spread
+    finest = min(_TUBE_A_ROW * len(data.y), _EXACT_ENOUGH) * data.spread
     values["epsilon"] = max(values["epsilon"], finest)
     axes = {k: given[k].over(v / _AROUND, v * _AROUND, v) for k, v in values.items()}
     precision = min(values["epsilon"] / (_LEAST_EPSILON * data.spread), 1.0)

@@ -65,7 +65,7 @@ def auto_start(search: Search) -> Proposal:
     timeless = ~np.isin(np.arange(X.shape[1]), search.roles.of_time)
     # Only the learnt kernel can weigh each side of time.
     if timeless.any() and not timeless.all() and _can_learn(search):
-        plain = plain.but(plain.transform.stretched(1.0 * timeless), unused_dates=("time",))
+        plain = plain.but(plain.transform.stretched(timeless.astype(float)), unused_dates=("time",))
     return search.propose(replace(plain, target=floored(plain.target, search.unique.y)))
 
 
@@ -78,7 +78,7 @@ def _other_columns(plain: Variant, search: Search) -> list[Variant]:
         else plain.but(FeatureTransform([columns.standardised(some, weight)]))
     )
     found, spectral = [], []
-    if columns.could_share_a_scale(own) or spectrum is not None:
+    if columns.could_share_a_scale(own, X) or spectrum is not None:
         shared = columns.shared_scale(start.transform.scaling)
         found.append(plain.but(FeatureTransform([shared]), columns="shared"))
     for normalise, order in _SPECTRAL if spectrum is not None else ():
@@ -101,7 +101,7 @@ def choose_columns(leader: Proposal, search: Search) -> Proposal:
 
 
 def _lessons(leader: Proposal, search: Search) -> list[Variant]:
-    """On the encoded columns and, if they lead, on their principal components."""
+    """On the encoded columns and on a spectrum's best form or principal components that lead."""
     s, whole, roles = search.settings, search.whole, search.roles
     recipe = s.effort.recipe if s.kernel == "auto" else recipes.single(s.kernel)
     if recipe is None or not _can_learn(search):
@@ -113,8 +113,10 @@ def _lessons(leader: Proposal, search: Search) -> list[Variant]:
     recipe = replace(recipe, hidden=frozenset(roles.of_time), clock=frozenset(roles.clock))
     own = basis.of_columns(whole.X, whole.weight, roles.sources, roles.categories, roles.clock)
     found = [(replace(leader.variant, choices=Choices()), recipe, own)]
-    if (choices := leader.variant.choices) and choices.components and not roles.clock:
-        found.append((leader.variant, scales, basis.of_outputs(leader.variant.transform, whole.X)))
+    rivals = search.tried if roles.spectrum is not None else [leader]
+    if (mixed := [p for p in rivals if not p.variant.transform.only_scales]) and not roles.clock:
+        best = max(mixed, key=lambda each: search.errors(each).value).variant
+        found.append((best, scales, basis.of_outputs(best.transform, whole.X)))
     return [replace(v, lesson=Lesson(kind, on)) for v, kind, on in found if on is not None]
 
 
@@ -170,12 +172,12 @@ def choose_kernel(leader: Proposal, search: Search) -> Proposal:
     variant = replace(plain.variant, target=target).but(log_target=target.lift is not None)
     names = [name for name in TRIED_KERNELS if not FAMILIES[name].of_distance]
     best = winner([plain, *try_out(_other_kernels(variant, search, names), search)], search)
+    lead, errors = 1 + _FEW_ROWS / len(search.unique), search.errors(best)
+    if not (search.trial(best).converged and errors.value > search.errors(leader).value):
+        return leader
     # Its own errors flatter a learnt kernel, and those of its halves wrong it.
-    fair = search.squared(leader.unseen + _OWN_SHARE * (search.predictions(leader) - leader.unseen))
-    lead = 1 + _FEW_ROWS / len(search.unique)
-    if not (
-        search.trial(best).converged and beats(search.errors(best), fair, lead, search.stretches)
-    ):
+    fair = leader.unseen + _OWN_SHARE * (search.predictions(leader) - leader.unseen)
+    if not beats(errors, search.squared(fair), lead, search.stretches):
         return leader
     return choose_kernel(choose_target(plain, search), search) if best is plain else best
 

@@ -38,6 +38,8 @@ _RELEVANCE_ROWS = 2000
 # The winner was picked for suiting the very rows that tested it, so new rows err more: by a power
 # of its kernel's optimism, and most when rows are few. Set on the seeds under 1000 of honesty.py.
 _OPTIMISM_POWER, _FEW_ROWS = 0.4, 8
+_MOST_OPTIMISM = 3.0
+_UNTESTED = 3.0  # over the root of the rows: the optimism that is assumed where none was measured
 
 
 class _Tuning:
@@ -87,17 +89,38 @@ class _Tuning:
 
 
 def _carried(leader: Proposal, search: Search) -> Proposal:
-    """Move the leader to a larger sample. Most of its rows are new, so there is no optimism."""
+    """Move the leader to a larger sample."""
     proposal = search.propose(leader.variant)
-    return proposal.at(replace(leader.space.start, data=proposal.space.start.data))
+    old, new = leader.space.start, proposal.space.start
+    if leader.variant.learnt is not None:  # more rows may call for a wider tube
+        old = replace(old, epsilon=max(old.epsilon, new.epsilon), precision=new.precision)
+    return proposal.at(replace(old, data=new.data))
 
 
-def _held_out(best: Trial, unique: UniqueRows, engine: Engine, optimism: float) -> HeldOut:
+def _optimism(leader: Proposal, best: Trial, unique: UniqueRows, engine: Engine) -> float:
+    """Errors on rows that a learnt kernel never saw, over those on rows that it did."""
+    if leader.unseen is None:
+        return 1 + (_UNTESTED / math.sqrt(len(unique)) if leader.variant.lesson else 0)
+    errors, seen = PooledError(unique, engine.folds), engine.predictions(best, len(engine.folds))
+    sizes = [float(np.sqrt(-errors.of(each).parts).mean()) for each in (leader.unseen, seen)]
+    return min(max(1.0, sizes[0] / (sizes[1] or 1)), _MOST_OPTIMISM)
+
+
+def _held_out(
+    leader: Proposal, best: Trial, unique: UniqueRows, engine: Engine
+) -> tuple[HeldOut, Floats]:
+    """Also the same rows' predictions by kernels that never saw them."""
     folds, predicted = engine.folds, engine.predictions(best, len(engine.folds))
-    rows = np.concatenate([fold.rows for fold in folds])
+    rows, places = (
+        np.concatenate([fold.rows for fold in folds]),
+        np.concatenate(places_of(unique, folds)),
+    )
     fold = np.repeat(np.arange(len(folds)), [len(fold.rows) for fold in folds])
-    widening = optimism**_OPTIMISM_POWER * (1 + _FEW_ROWS / len(predicted))
-    return HeldOut(rows, predicted[np.concatenate(places_of(unique, folds))], fold, widening)
+    widening = _optimism(leader, best, unique, engine) ** _OPTIMISM_POWER * (
+        1 + _FEW_ROWS / len(predicted)
+    )
+    honest = predicted if leader.unseen is None else leader.unseen
+    return HeldOut(rows, predicted[places], fold, widening), honest[places]
 
 
 def _relevance(term: Term, unique: UniqueRows, roles: Roles) -> Floats:
@@ -148,10 +171,8 @@ def tune(data: TargetData, settings: Settings, resources: Resources) -> SearchRe
     results = results_table(engine, searched, trials, best)
     relevance = _relevance(term, searched, data.roles)
     unseen = keeps_apart(tuning.splits, np.arange(len(data.y)), data.weight > 0)
-    held = replace(_held_out(best, searched, engine, leader.optimism), unseen=unseen)
-    honest = held.predicted
-    if leader.unseen is not None:
-        honest = leader.unseen[np.concatenate(places_of(searched, engine.folds))]
+    held, honest = _held_out(leader, best, searched, engine)
+    held = replace(held, unseen=unseen)
     return SearchResult(
         Predictor([term]), fit.support, relevance, results, trials.index(best), info, held, honest
     )

@@ -61,9 +61,9 @@ def shared_scale(plain: ScaleColumns) -> ScaleColumns:
     return replace(plain, factor=live / typical)
 
 
-def could_share_a_scale(plain: ScaleColumns) -> bool:
+def could_share_a_scale(plain: ScaleColumns, X: Matrix) -> bool:
     """Many columns whose deviations differ, but not as wildly as different units would."""
-    live = plain.factor[plain.factor > 0]
+    live = plain.factor[(plain.factor > 0) & ~binary_columns(X)]
     if len(live) < LEAST_CHANNELS:
         return False
     low, high = np.quantile(live, [0.1, 0.9])
