@@ -1,51 +1,74 @@
-"""What each of auto's choices earns: test RMSE without it, over test RMSE with it."""
+"""What each part of "auto" earns: test RMSE without it, over test RMSE with it."""
 
+import contextlib
+from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
-from common import geomean, parser, rmse, split, tables
+from common import all_frames, geomean, parser, rmse, split
+from joblib import Parallel, delayed
 from standins import rarer_kinds, standins
 
 from svrtune import SVRCV
-from svrtune.search import scales, stages
-from svrtune.transforms import columns as forms
+from svrtune.learning.recipes import FINE, GENERAL, ROUGH, SMOOTH
+from svrtune.search import efforts, schedule, stages
+from svrtune.transforms import columns
 
 
-def without_kernel(name):
+def with_recipe(recipe):
+    return patch.dict(efforts.EFFORTS, normal=efforts.Effort(recipe))
+
+
+def with_summands(*summands):
+    return with_recipe(replace(GENERAL, summands=summands))
+
+
+def without_stage(name):
     return patch.object(
-        stages, "TRIED_KERNELS", tuple(k for k in stages.TRIED_KERNELS if k != name)
+        schedule, "AUTO_STAGES", [each for each in schedule.AUTO_STAGES if each.__name__ != name]
     )
 
 
+def with_kernels(*names):
+    return patch.object(stages, "TRIED_KERNELS", names)
+
+
 WITHOUT = {
-    "a scale per column": patch.object(scales, "MOST_SCALES", 0),
-    "log-like columns": patch.object(forms, "logged", lambda *_: None),
-    "principal components": patch.object(forms, "decorrelated", lambda *_: None),
-    "one shared scale": patch.object(forms, "could_share_a_scale", lambda _: False),
-    "0/1 columns as even splits": patch.object(forms, "with_even_bits", lambda plain, _: plain),
-    "log target": patch.object(stages, "log_targets", lambda *_: []),
-    "all kernels but RBF": patch.object(stages, "TRIED_KERNELS", ("rbf",)),
-    **{f"kernel {name}": without_kernel(name) for name in stages.TRIED_KERNELS},
+    "nothing": contextlib.nullcontext,
+    "a learnt kernel": lambda: with_recipe(None),
+    "warps": lambda: with_recipe(replace(GENERAL, warps=False)),
+    "the smooth summand": lambda: with_summands(ROUGH, FINE),
+    "its mixtures": lambda: with_summands(replace(SMOOTH, mixtures=0), ROUGH, FINE),
+    "both rough summands": lambda: with_summands(SMOOTH),
+    "the fine one": lambda: with_summands(SMOOTH, ROUGH),
+    "a log target": lambda: without_stage("choose_target"),
+    "principal components": lambda: patch.object(columns, "decorrelated", lambda *_: None),
+    "one shared scale": lambda: patch.object(columns, "could_share_a_scale", lambda *_: False),
+    "plain rivals": lambda: without_stage("choose_kernel"),
+    "the linear and Tanimoto ones": lambda: with_kernels("matern32", "rbf", "exponential"),
 }
 
 
-def errors(found):
-    def one(X, y, X_test, y_test):
-        return rmse(y_test, SVRCV().fit(X, y).predict(X_test))
-
-    return np.array([geomean([one(*split(*t, seed)) for seed in range(3)]) for t in found.values()])
+def error(label, table, seed):
+    X, y, X_test, y_test = split(*table, seed)
+    with WITHOUT[label]():
+        return rmse(y_test, SVRCV(n_jobs=1).fit(X, y).predict(X_test))
 
 
 def main():
-    args = parser(__doc__).parse_args()
-    found = {**tables(args.data, args.tables), **standins(), **rarer_kinds()}
-    full = errors(found)
+    arguments = parser(__doc__)
+    arguments.add_argument("--seeds", type=int, nargs="*", default=[0])
+    args, full = arguments.parse_args(), None
+    found = {**all_frames(args.data, args.tables), **standins(), **rarer_kinds()}
     print("| without | mean | where it matters most |\n| --- | ---: | --- |")
-    for label, removal in WITHOUT.items():
-        with removal:
-            ratios = errors(found) / full
-        worst = f"{list(found)[ratios.argmax()]} {ratios.max():.2f}"
-        print(f"| {label} | {geomean(ratios):.3f} | {worst} |", flush=True)
+    with Parallel(-1) as parallel:
+        for label in WITHOUT:
+            each = parallel(delayed(error)(label, t, s) for t in found.values() for s in args.seeds)
+            errors = np.exp(np.log(each).reshape(len(found), -1).mean(axis=1))
+            full = errors if full is None else full
+            ratios = errors / full
+            worst = f"`{list(found)[ratios.argmax()]}` {ratios.max():.2f}"
+            print(f"| {label} | {geomean(ratios.clip(0.5, 2)):.3f} | {worst} |", flush=True)
 
 
 if __name__ == "__main__":

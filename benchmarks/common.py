@@ -38,12 +38,18 @@ def frames(data: Path, folder: str) -> dict[str, tuple[pd.DataFrame, np.ndarray]
     }
 
 
+def all_frames(data: Path, only: list[str] | None) -> dict[str, tuple[pd.DataFrame, np.ndarray]]:
+    found = frames(data, "tables") | frames(data, "more")
+    return {name: table for name, table in found.items() if not only or name in only}
+
+
 def split(X: np.ndarray, y: np.ndarray, seed: int, most: int = 1000) -> tuple[np.ndarray, ...]:
     """Shuffle; train on three quarters (at most `most` rows), test on at most 2,000 others."""
     order = np.random.default_rng(seed).permutation(len(y))
     n = min(len(y) * 3 // 4, most)
     train, test = order[:n], order[n : n + 2000]
-    return X[train], y[train], X[test], y[test]
+    rows = X.iloc if isinstance(X, pd.DataFrame) else X
+    return rows[train], y[train], rows[test], y[test]
 
 
 def standardise(values: np.ndarray) -> np.ndarray:

@@ -1,9 +1,12 @@
 """The peers, each at its best settings. `fit_*` take (X, y) and return a predict function."""
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
-from sklearn.preprocessing import StandardScaler
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVR
 
 CACHE_MB = 2000
@@ -36,40 +39,27 @@ def reference_search(X, y, svr=sklearn_svr) -> GridSearchCV:
     )
 
 
-def _standardised(search, X, y):
-    scaler, mean, spread = StandardScaler().fit(X), y.mean(), y.std()
-    model = search(scaler.transform(X), (y - mean) / spread)
-    return lambda new: model.predict(scaler.transform(new)) * spread + mean
-
-
-def _optuna_search(X, y):
-    import optuna
-
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    grid = reference_grid(X.shape[1])
-
-    def objective(trial):
-        params = {k: trial.suggest_float(k, min(v), max(v), log=True) for k, v in grid.items()}
-        return cross_val_score(
-            sklearn_svr(**params), X, y, cv=FOLDS, scoring=SCORE, n_jobs=-1
-        ).mean()
-
-    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0))
-    study.optimize(objective, n_trials=50)
-    return sklearn_svr(**study.best_params).fit(X, y)
-
-
 def fit_reference(X, y):
-    return _standardised(reference_search, X, y)
+    """On a frame: text becomes 0/1 columns, and a gap becomes the median."""
+    text = OneHotEncoder(handle_unknown="ignore", sparse_output=False), _text_columns(X)
+    encoder = make_column_transformer(text, remainder=SimpleImputer(strategy="median"))
+    prepare, mean, spread = make_pipeline(encoder, StandardScaler()), y.mean(), y.std()
+    model = reference_search(prepare.fit_transform(X), (y - mean) / spread)
+    return lambda new: model.predict(prepare.transform(new)) * spread + mean
 
 
-def fit_optuna(X, y):
-    return _standardised(_optuna_search, X, y)
+def _text_columns(X):
+    return list(X.select_dtypes(exclude=["number", "bool"]))
+
+
+def fit_catboost(X, y, threads):
+    from catboost import CatBoostRegressor
+
+    gaps = dict.fromkeys(text := _text_columns(X), "")
+    model = CatBoostRegressor(thread_count=threads, verbose=0, allow_writing_files=False)
+    model.fit(X.fillna(gaps), y, cat_features=text)
+    return lambda new: model.predict(new.fillna(gaps))
 
 
 def fit_boosting(X, y):
     return HistGradientBoostingRegressor(random_state=0).fit(X, y).predict
-
-
-def fit_extra_trees(X, y):
-    return ExtraTreesRegressor(random_state=0, n_jobs=-1).fit(X, y).predict

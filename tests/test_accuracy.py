@@ -89,6 +89,16 @@ def test_a_quadratic_is_recovered_from_a_small_design(name):
     assert rmse(f(new), SVRCV().fit(X, f(X)).predict(new)) < 0.005 * f(new).std()
 
 
+@pytest.mark.parametrize(("levels", "factors"), [(5, 3), (4, 4)])
+def test_idle_factors_do_not_spoil_a_factorial_design(levels, factors):
+    def f(X):
+        return np.exp(X[:, 0]) * (2 + X[:, 1])
+
+    X = np.array(list(itertools.product(np.linspace(-1, 1, levels), repeat=factors)))
+    new = np.random.default_rng(0).uniform(-1, 1, (500, factors))
+    assert rmse(f(new), SVRCV().fit(X, f(X)).predict(new)) < 0.05
+
+
 def test_a_simulator_is_interpolated():
     X = np.random.default_rng(0).uniform(-1, 1, (560, 3))
     y = np.sin(2 * X[:, 0]) * np.exp(X[:, 1] / 2)
@@ -141,6 +151,21 @@ def test_many_levels_are_learnt_as_one_column():
     assert model.model_.targets[0].predictor.main.expansion.vectors.shape[1] < 8
     assert model.feature_relevance_[0] > 0.3
     assert abs(model.predict(pd.DataFrame({"land": ["new"], "year": [0.5]}))[0] - y.mean()) < 0.3
+
+
+def test_a_category_alone_gives_its_levels_means():
+    r = np.random.default_rng(1)
+    level, effect = r.integers(100, size=500), r.normal(size=100)
+    X = pd.DataFrame({"tag": [f"L{k}" for k in level]})
+    model = SVRCV(outer_cv=3).fit(X, effect[level] + 0.2 * r.normal(size=500))
+    assert rmse(effect[level], model.predict(X)) < 0.12 and model.test_r2_ > 0.8
+
+
+def test_exponential_growth_in_time_has_no_ceiling():
+    t = np.arange(120.0)[:, None]
+    y = 100 * 1.03 ** t[:, 0] * np.random.default_rng(0).lognormal(0, 0.02, 120)
+    model = SVRCV().fit(t[:90], y[:90], time=t[:90, 0])
+    np.testing.assert_allclose(model.predict(t[90:]), y[90:], rtol=0.15)
 
 
 def test_many_levels_leak_nothing():

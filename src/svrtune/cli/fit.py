@@ -96,7 +96,7 @@ def fit(
     settings |= {name: o.numbers(f"--{name}", settings[name]) for name in ("C", "epsilon", "gamma")}
     settings |= {"features": given.features, "outer_cv": outer_cv if assess else None}
     if spectrum is not None:
-        settings["spectra"] = run_of_columns(given.X, spectrum)
+        settings["spectra"] = run_of_columns(given.whole, spectrum)
     settings |= {"client": scheduler, "verbose": int(verbose or sys.stderr.isatty())}
     # The table carries these itself.
     estimator = SVRCV(**{k: v for k, v in settings.items() if not hasattr(reading, k)})

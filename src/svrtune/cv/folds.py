@@ -73,7 +73,16 @@ def _joined(groups: Ints, repeats: Ints) -> Ints:
 def equal_by_chance(unique: UniqueRows) -> bool:
     """Whether X is so coarse that new rows will repeat these, each time with another target."""
     inputs = unique.inputs.max() + 1
-    if (unique.place >= 0).sum() <= _MOST_REPLICATES * inputs or len(unique) <= _RECURRING * inputs:
+    if len(unique) <= _RECURRING * inputs:
+        return False
+    # A label alone can say nothing of a new label, so it is there to be repeated.
+    if (
+        unique.X.shape[1] >= inputs > 1
+        and (unique.X != 0).sum() == len(unique)
+        and ((unique.X == 1).sum(axis=1) == 1).all()
+    ):
+        return True
+    if (unique.place >= 0).sum() <= _MOST_REPLICATES * inputs:
         return False
     if inputs < _LEAST_INPUTS:
         return True

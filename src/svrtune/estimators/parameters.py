@@ -58,6 +58,8 @@ def spectrum_of(estimator: "SVRCV", schema: Schema) -> Ints | None:
     """The places of the spectrum's columns, in its order."""
     if _names_columns(estimator.spectra):
         labels = list(estimator.spectra)  # type: ignore[arg-type]
+        if all(isinstance(label, bool | np.bool_) for label in labels):  # a mask
+            labels = [schema.names[j] for j in np.flatnonzero(labels[: len(schema.names)])]
         by_label = {label: j for j, label in enumerate(schema.names) if schema.named}
         by_label = dict(enumerate(range(len(schema.names)))) | by_label
         if unknown := [
@@ -87,14 +89,18 @@ def settings_of(estimator: "SVRCV") -> Settings:
     sizes = [len(axis.listed or ()) or grid_size for axis in axes.values()]
     if estimator.search != "auto" and np.prod(sizes, dtype=float) > _MOST_CANDIDATES:
         raise InputError(f"grid_size must be lower: the grid has over {_MOST_CANDIDATES:,} points")
-    spectra = _names_columns(estimator.spectra) or checks.flag("spectra", estimator.spectra)
+    if not (_names_columns(estimator.spectra) or isinstance(estimator.spectra, bool | np.bool_)):
+        raise InputError(
+            f"spectra must be True, False or a list of columns; got {estimator.spectra!r}"
+        )
+    spectra = _names_columns(estimator.spectra) or bool(estimator.spectra)
     effort = checks.choice("effort", estimator.effort, tuple(EFFORTS))
     if effort != "normal" and estimator.search != "auto":
         raise InputError(
             f"effort needs the search 'auto'; {estimator.search!r} has grid_size instead"
         )
     if spectra and (estimator.search != "auto" or not estimator.scale):
-        raise InputError("spectra needs the search 'auto', with scaling")
+        raise InputError("a spectrum needs the search 'auto', with scaling")
     limit = (
         None
         if estimator.time_limit is None

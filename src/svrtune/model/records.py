@@ -72,7 +72,7 @@ class Choices:
         if self.learnt_scales:
             words["scales"] = f"a learnt scale {'and warp ' if self.warps else ''}for each"
         if self.trend:
-            words["trend"] = "a linear trend under the kernel"
+            words["trend"] = "a linear trend under the kernel, which only time follows without end"
         if self.unused_dates:
             words["time"] = f"without {listing(self.unused_dates)}, for no gain on later rows"
         return words | {"target": "on a log scale"} if self.log_target else words

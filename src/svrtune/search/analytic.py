@@ -27,7 +27,9 @@ from svrtune.search.lessons import block_of, taught
 from svrtune.transforms.target import floored, standardised_target
 
 _STEPS = 60
+_JITTER = 1e-4  # less than for other kernels, as these can follow a function more closely
 _STARTS = (-3.0, -0.5), (-7.0, -2.0)  # logs of the noise, and of the overall scale
+_EXACT = 3  # times that, below which the noise that is found is only the jitter
 _RATIOS = np.geomspace(1e-9, 1, 10)  # of the noise's variance to a quadratic's
 _FEW_ROWS = 100  # with more, it is tried only where the noise is low
 _LOW_NOISE = 0.1
@@ -42,7 +44,7 @@ def _flat_rbf(variant: Variant, start: tuple[float, float], rows: Ints, search: 
     assert variant.lesson is not None
     family, block = (
         KernelSum(replace(ANALYTIC, trend=variant.lesson.recipe.trend), variant.lesson.basis),
-        block_of(variant, search.unique, rows),
+        block_of(variant, search.unique, rows, _JITTER),
     )
     loss, learnt = converge(
         family, block, family.starting_at(*start), _STEPS, search.resources.check
@@ -52,7 +54,7 @@ def _flat_rbf(variant: Variant, start: tuple[float, float], rows: Ints, search: 
 
 def _quadratic(variant: Variant, rows: Ints, search: Search) -> Tried:
     assert variant.lesson is not None
-    basis, block = variant.lesson.basis, block_of(variant, search.unique, rows)
+    basis, block = variant.lesson.basis, block_of(variant, search.unique, rows, _JITTER)
     kernel, points = Kernel("poly", 1 / len(basis.live), 1.0, 2), Points.of(block.X)
     K, found = gram.values(kernel, points, points), [(math.inf, 1.0, 1.0)]
     for ratio in _RATIOS:
@@ -61,6 +63,8 @@ def _quadratic(variant: Variant, rows: Ints, search: Search) -> Tried:
             found.append((each.loss, ratio, each.variance))
     loss, ratio, variance = min(found)
     near = Hyperparameters(kernel.gamma, ratio, math.sqrt(ratio * variance))
+    if near.noise < _EXACT * _JITTER and np.linalg.matrix_rank(K) < len(K) - 1:
+        loss = -math.inf  # it meets more rows than it has terms, so nothing can do better
     choices = Choices(log_target=variant.target.lift is not None)
     return loss, Variant(basis.transform, variant.target, kernel.name, choices, near, learnt=kernel)
 
@@ -95,7 +99,7 @@ def choose_analytic(leader: Proposal, search: Search) -> Proposal:
             [partial(_quadratic, own)] if s.kernel == "auto" and not s.axes["gamma"].listed else []
         )
     best = min(search.resources.map(lambda job: job(rows, search), jobs), key=in_own_units)
-    family, block = KernelSum(lesson.recipe, lesson.basis), block_of(variant, unique, rows)
+    family, block = KernelSum(lesson.recipe, lesson.basis), block_of(variant, unique, rows, _JITTER)
     held = math.inf
     with contextlib.suppress(np.linalg.LinAlgError):
         held = with_prior(family, lesson.found[0].theta, block, len(rows) / len(search.whole)).loss

@@ -53,6 +53,7 @@ def best_model(data: TargetData, settings: Settings, resources: Resources) -> Se
     first, *others = tried = _members(data, settings, resources)
     late = len(tried) < len(settings.effort.members) or any(m.info.timed_out for m in tried)
     members = [first, *(m for m in others if not m.info.timed_out and not first.info.timed_out)]
+    members = list({m.honest.tobytes(): m for m in reversed(members)}.values())[::-1]  # each once
     rows = first.held_out.rows
     errors = np.column_stack([member.honest - data.y[rows] for member in members])
     shares = shares_of(errors, data.weight[rows] * ~data.unique.set_aside[rows])

@@ -18,6 +18,9 @@ from svrtune.search.engine import LOOSE
 from svrtune.search.interface import Lesson, Proposal, Search, Variant
 
 _WEIGHTS = 1e-6, 10  # the process divides the noise by a row's weight, so that must be moderate
+# Noise that is added for learning, in deviations of the target. Without any, rows that differ only in
+# an idle column would reward whichever kernel has the least variance, which is the narrowest.
+_JITTER = 2e-3
 _LEAST_HALF = 3  # rows
 _LEAST_TUBE = 0.15  # of the median held-out error
 _MOST_ROWS = 100_000  # learnt from
@@ -29,11 +32,12 @@ def row_weights(unique: UniqueRows) -> Floats:
     return np.asarray(np.clip(unique.weight / unique.weight.mean(), *_WEIGHTS))
 
 
-def block_of(variant: Variant, unique: UniqueRows, rows: Ints) -> Block:
+def block_of(variant: Variant, unique: UniqueRows, rows: Ints, jitter: float = _JITTER) -> Block:
     """Those of these rows that are not set aside, on the basis of the variant's lesson."""
     assert variant.lesson is not None
     rows = rows[unique.weight[rows] > 0]
     y = snapped(variant.target(unique.y[rows]))
+    y += jitter * np.random.default_rng(0).normal(size=len(y))
     return Block(variant.lesson.basis(unique.X[rows]), y, row_weights(unique)[rows])
 
 
@@ -56,7 +60,7 @@ def _learnt(
 
 
 def on_halves(variant: Variant, search: Search) -> Proposal:
-    """A lesson that has begun, and has another target or other columns, takes only a few steps."""
+    """A lesson that has begun, and now has another target, takes only a few more steps."""
     lesson, effort, (order, side) = variant.lesson, search.settings.effort, search.shuffled
     assert lesson is not None
     halves = [order[(side == k) & (search.unique.weight[order] > 0)] for k in (0, 1)]
@@ -91,17 +95,13 @@ def on_all_rows(leader: Proposal, search: Search) -> Proposal:
         return leader
     rows = np.random.default_rng(search.settings.seed).permutation(len(whole))[:_MOST_ROWS]
     growth = min(max(len(whole) / _STEP_ROWS, 1), _MOST_GROWTH)
-    steps, size = (
-        round(effort.final_steps * growth**_STEP_POWER),
-        round(effort.block * min(growth**_BLOCK_POWER, 2)),
-    )
+    steps = round(effort.final_steps * growth**_STEP_POWER)
+    size = round(effort.block * min(growth**_BLOCK_POWER, 2))
     start = np.mean([each.theta for each in lesson.found], axis=0) if lesson.found else None
     steps += 0 if lesson.found else effort.half_steps
     final = _learnt(variant, search, block_of(variant, whole, rows), start, steps, size)
     # A rough kernel may take the noise for signal. A tube far inside the errors only costs rows.
-    at, tube = (
-        final.space.start,
-        _LEAST_TUBE * float(np.median(search.misses(search.trial(leader)))),
-    )
+    at, misses = final.space.start, search.misses(search.trial(leader))
+    tube = _LEAST_TUBE * float(np.median(misses))
     final = final.at(at.moved(epsilon=final.space.widened()["epsilon"].clip(max(at.epsilon, tube))))
     return replace(final, unseen=leader.unseen)

@@ -74,14 +74,11 @@ def _either(learnt: Sequence[Stage], plain: Sequence[Stage]) -> Stage:
 def rounds(settings: Settings, rows: int) -> list[Round]:
     if settings.search != "auto":
         return [Round(rows, [STRATEGIES[settings.search]], named_start, all_folds=True)]
-    sizes, sparse = (
-        [rows if rows <= _NEARLY * FIRST_ROWS else FIRST_ROWS],
-        settings.select == "sparse",
-    )
+    sizes = [rows if rows <= _NEARLY * FIRST_ROWS else FIRST_ROWS]
     while (last := sizes[-1]) < rows:
         near_the_end = rows <= _MOST_GROWTH * last or _GROWTH * last > SEARCH_ROWS
         sizes.append(rows if near_the_end else _GROWTH * last)
-    thrifty = settings.effort.thrifty
+    thrifty, sparse = settings.effort.thrifty, settings.select == "sparse"
     choices = QUICK_STAGES if thrifty else AUTO_STAGES
     if len(sizes) == 1:
         grids: list[Stage] = [

@@ -187,6 +187,7 @@ def restrained(term: Term, unique: UniqueRows) -> Term:
 
     The limit applies only after the search, so that wild predictions count against a candidate.
     """
-    if term.target.lift is None:
+    follows_growth = any(kernel.is_linear for _, kernel in term.expansion.kernel.summands)
+    if term.target.lift is None or follows_growth:
         return term
     return replace(term, target=replace(term.target, ceiling=_HEADROOM * float(unique.y.max())))
