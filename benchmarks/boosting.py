@@ -69,7 +69,7 @@ def main():
     known = pd.read_csv(args.data / "test_rmse.csv").query("most_rows == @most")
     runs = runs.merge(known, on=["table", "seed"]).eval("ratio = rmse / catboost")
     errors, seconds = by_table(runs, "ratio"), by_table(runs, "s")
-    print(errors.join(seconds, rsuffix=" s").round(2).to_string())
+    print(errors.join(seconds.add_suffix(" s")).round(2).to_string())
     show(f"RMSE over CatBoost's, {len(errors)} tables", errors, max)
     if "grid" in each:
         show("RMSE over the grid's", errors[list(EFFORTS)].div(errors["grid"], axis=0), max)

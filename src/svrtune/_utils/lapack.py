@@ -9,7 +9,7 @@ import numpy as np
 
 from svrtune._utils.arrays import Floats
 
-_SMALL = 64  # rows, up to which LAPACK inverts a triangle as fast as products of its halves do
+_SMALL = 100  # rows, up to which LAPACK inverts a triangle as fast as products of its halves do
 
 
 @functools.cache

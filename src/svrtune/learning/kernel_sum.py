@@ -72,7 +72,7 @@ class KernelSum:
     def _applied(self, theta: Floats, X: Floats) -> list[_Applied]:
         shares = np.exp([theta[span.start] + each.log_share for each, span in self._active])
         kinds = {each.warps: each.ramps for each, _ in self._active}
-        ramps, found = {warps: np.ascontiguousarray(of(X).T) for warps, of in kinds.items()}, []
+        ramps, found = {warps: of(X) for warps, of in kinds.items()}, []
         for (each, span), share in zip(self._active, (shares / shares.sum()).tolist(), strict=True):
             shape, own = each.shape(theta[span]), ramps[each.warps]
             found.append(_Applied(each, span, shape, share, own, each.cells(shape, own)))

@@ -115,7 +115,7 @@ class LearntSummand:
 
     def _typical_log_scale(self, rows: Floats) -> float:
         plain = Shape(self._rises, np.zeros((0, len(self.seen))), self._apart)
-        Z = self.cells(plain, np.ascontiguousarray(self.ramps(rows).T))
+        Z = self.cells(plain, self.ramps(rows))
         steps = np.minimum(np.abs(Z - np.roll(Z, Z.shape[1] // 2, axis=1)), 10)
         typical = float((steps**self._power).sum(axis=0).mean() + self._apart.sum()) or 1.0
         return math.log((_FIRST_MANHATTAN if self._power == 1 else 1) / typical) / self._power

@@ -32,7 +32,9 @@ _STARTS = (-3.0, -0.5), (-7.0, -2.0)  # logs of the noise, and of the overall sc
 _EXACT = 3  # times that, below which the noise that is found is only the jitter
 _RATIOS = np.geomspace(1e-9, 1, 10)  # of the noise's variance to a quadratic's
 _FEW_ROWS = 100  # with more, it is tried only where the noise is low
-_LOW_NOISE = 0.1
+_LOW_NOISE = (
+    10.0  # over the rows: the more there are, the closer any kernel gets to such a function
+)
 # The lead in log likelihood that it needs, and more for each scale that was free to fit noise.
 _DECISIVE, _A_SCALE = 3.0, 1.5
 _MOST_COLUMNS = 50
@@ -77,7 +79,7 @@ def choose_analytic(leader: Proposal, search: Search) -> Proposal:
     plain = 0 < len(lesson.basis.live) <= _MOST_COLUMNS and not len(lesson.basis.codes)
     if search.whole is not unique:  # on a large table its fits would take minutes
         return leader
-    if not (plain and s.effort.rivals and (few or near.noise < _LOW_NOISE)):
+    if not (plain and s.effort.rivals and (few or near.noise < _LOW_NOISE / len(unique))):
         return leader
     rows = search.shuffled[0][: s.effort.block]
     rows = rows[unique.weight[rows] > 0]

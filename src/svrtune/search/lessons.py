@@ -18,8 +18,8 @@ from svrtune.search.engine import LOOSE
 from svrtune.search.interface import Lesson, Proposal, Search, Variant
 
 _WEIGHTS = 1e-6, 10  # the process divides the noise by a row's weight, so that must be moderate
-# Noise that is added for learning, in deviations of the target. Without any, rows that differ only in
-# an idle column would reward whichever kernel has the least variance, which is the narrowest.
+# Noise that is added for learning, in deviations of the target. Without any, rows that differ only
+# in an idle column would reward whichever kernel has the least variance, which is the narrowest.
 _JITTER = 2e-3
 _LEAST_HALF = 3  # rows
 _LEAST_TUBE = 0.15  # of the median held-out error
@@ -53,9 +53,9 @@ def _learnt(
     variant: Variant, search: Search, block: Block, start: Floats | None, steps: int, size: int
 ) -> Proposal:
     assert variant.lesson is not None
-    family, s = KernelSum(variant.lesson.recipe, variant.lesson.basis), search.settings
+    family, seed = KernelSum(variant.lesson.recipe, variant.lesson.basis), search.settings.seed
     start = family.start if start is None else start
-    found = adam(family, block, start, steps, size, s.seed, search.resources.check)
+    found = adam(family, block, start, steps, size, seed, search.resources.check)
     return search.propose(taught(variant, family, found))
 
 
@@ -69,11 +69,9 @@ def on_halves(variant: Variant, search: Search) -> Proposal:
 
     def learn(k: int) -> Proposal:
         block = block_of(variant, search.unique, halves[k])
-        if not lesson.found:
-            return _learnt(variant, search, block, None, effort.half_steps, effort.block)
-        return _learnt(
-            variant, search, block, lesson.found[k].theta, effort.further_steps, effort.block
-        )
+        steps = effort.further_steps if lesson.found else effort.half_steps
+        start = lesson.found[k].theta if lesson.found else None
+        return _learnt(variant, search, block, start, steps, effort.first_block)
 
     first, *others = search.resources.map(learn, range(len(halves)))
     if not others:
@@ -97,8 +95,8 @@ def on_all_rows(leader: Proposal, search: Search) -> Proposal:
     growth = min(max(len(whole) / _STEP_ROWS, 1), _MOST_GROWTH)
     steps = round(effort.final_steps * growth**_STEP_POWER)
     size = round(effort.block * min(growth**_BLOCK_POWER, 2))
-    start = np.mean([each.theta for each in lesson.found], axis=0) if lesson.found else None
     steps += 0 if lesson.found else effort.half_steps
+    start = np.mean([each.theta for each in lesson.found], axis=0) if lesson.found else None
     final = _learnt(variant, search, block_of(variant, whole, rows), start, steps, size)
     # A rough kernel may take the noise for signal. A tube far inside the errors only costs rows.
     at, misses = final.space.start, search.misses(search.trial(leader))

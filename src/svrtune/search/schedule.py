@@ -84,7 +84,7 @@ def rounds(settings: Settings, rows: int) -> list[Round]:
         grids: list[Stage] = [
             _either([few_fits], [partial(local_grid, moves=2)]) if thrifty else local_grid
         ]
-        grids += [wider_tubes, polish] if sparse else [polish]
+        grids += [wider_tubes, polish] if sparse else [] if thrifty else [polish]
         return [Round(rows, [*choices, *grids], auto_start, all_folds=True)]
     found = [
         Round(sizes[0], [*choices, _either([], [local_grid, polish])], auto_start, all_folds=True)

@@ -131,7 +131,7 @@ def log_targets(variant: Variant, unique: UniqueRows) -> list[Variant]:
         return []
     small, large = (share * standardised_target(y, weight).centre for share in _LIFTS)
     targets = (
-        standardised_target(y, weight, lift) for lift in (0.0 if y.min() > small else small, large)
+        standardised_target(y, weight, lift) for lift in (large, 0.0 if y.min() > small else small)
     )
     return [replace(variant, target=floored(t, y)).but(log_target=True) for t in targets]
 
@@ -139,7 +139,13 @@ def log_targets(variant: Variant, unique: UniqueRows) -> list[Variant]:
 def choose_target(leader: Proposal, search: Search) -> Proposal:
     if not search.settings.scale:
         return leader
-    return winner([leader, *try_out(log_targets(leader.variant, search.unique), search)], search)
+    found = [leader]
+    for variant in log_targets(leader.variant, search.unique):
+        found += try_out([variant], search)
+        last, new = map(search.errors, found[-2:])
+        if search.settings.effort.thrifty or not beats(new, last, 0):
+            break  # a stronger logarithm is unlikely to do better
+    return winner(found, search)
 
 
 def _other_kernels(variant: Variant, search: Search, names: list[str]) -> list[Variant]:

@@ -57,7 +57,7 @@ def _starts(variant: Variant, search: Search) -> tuple[Proposal, list[Candidate]
                 epsilon=axes["epsilon"].clip(likeliest(data, variant.near)["epsilon"])
             )
         return proposal, [start.moved(C=C) for C in sorted(path)]
-    rows = search.shuffled[0][: search.settings.effort.block]
+    rows = search.shuffled[0][: search.settings.effort.first_block]
     block = Block(data.points.X, data.y / data.spread, row_weights(search.unique))[rows]
     typical = data.geometry(start.kernel).typical
     found = one_width(start.kernel, block, typical, variant.near, search.resources.check)

@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from svrtune._utils.arrays import Floats, Ints, Matrix, dense, is_sparse, shifted
+from svrtune._utils.jit import jit
 from svrtune._utils.stored import MATRIX, NUMBERS, WHOLES, list_of, one_of, optional, record
 
 LEAST_DEVIATION = 1e-300  # keeps a flat spectrum at zero
@@ -93,6 +94,15 @@ class MixColumns:
         return MixColumns(self.matrix * scales)
 
 
+@jit
+def _fill_ramps(columns: Floats, column: Ints, table: Floats, out: Floats) -> None:
+    for k in range(len(out)):
+        values, ramp = columns[column[k]], out[k]
+        start, slope, low, high = table[0, k], table[1, k], table[2, k], table[3, k]
+        for i in range(len(ramp)):
+            ramp[i] = min(max((values[i] - start) * slope, low), high)
+
+
 @dataclass(frozen=True)
 class Ramps:
     """Each is (x - start)/width for one of the columns, held between `low` and `high`."""
@@ -103,12 +113,19 @@ class Ramps:
     low: Floats
     high: Floats
 
-    def unheld(self, X: Floats) -> Floats:
-        return np.asarray((X[:, self.column] - self.start) / self.width)
-
     def __call__(self, X: Floats) -> Floats:
-        ramps = self.unheld(X)
-        return np.asarray(np.minimum(np.maximum(ramps, self.low, out=ramps), self.high, out=ramps))
+        """A row for each ramp, and a column for each row of X."""
+        out, columns = np.empty((len(self.column), len(X))), np.ascontiguousarray(X.T)
+        if not 0 <= self.column.min(initial=0) <= self.column.max(initial=0) < len(columns):
+            raise ValueError("a ramp has no column")  # compiled code would not notice
+        _fill_ramps(columns, self.column, self._table, out)
+        return out
+
+    @cached_property
+    def _table(self) -> Floats:
+        table = np.empty((4, len(self.column)))
+        table[:] = self.start, 1 / self.width, self.low, self.high
+        return table
 
     def unlimited(self) -> "Ramps":
         """Those at a column's two ends reach past 0 and 1. Here they go on for ever."""
@@ -127,11 +144,12 @@ class WarpColumns:
         step, Z = 1 + _RAMP_CELLS // len(self.rises), np.empty((X.shape[0], self.rises.shape[1]))
         for first in range(0, len(Z), step):
             rows = slice(first, first + step)
-            Z[rows] = self.ramps(dense(X[rows])) @ self.rises
+            Z[rows] = self.ramps(dense(X[rows])).T @ self.rises
         return Z
 
     def pull_back(self, X: Floats, slopes: Floats) -> Floats:
-        ramps, at = self.ramps, self.ramps.unheld(X)
+        ramps, far = self.ramps, np.full(len(self.rises), np.inf)
+        at = replace(ramps, low=-far, high=far)(X).T
         # At a knot, the slope is the one above it.
         by_ramp = slopes @ self.rises.T / ramps.width * ((ramps.low <= at) & (at < ramps.high))
         return np.asarray(by_ramp @ np.eye(X.shape[1])[ramps.column])
