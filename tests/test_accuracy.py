@@ -106,6 +106,13 @@ def test_a_simulator_is_interpolated():
     assert rmse(y[:60], model.predict(X[:60])) < 3e-4 and rmse(y[60:], model.predict(X[60:])) < 3e-3
 
 
+def test_an_interpolant_is_not_trusted_between_groups():
+    r, who = np.random.default_rng(2), np.arange(300) // 6
+    X = np.column_stack([r.normal(size=(50, 3))[who], r.random(300)])
+    y = 3 * r.normal(size=50)[who] + X[:, 3]
+    assert -SVRCV().fit(X, y, groups=who).best_score_ < 1.3 * y.var()
+
+
 def test_growth_is_followed_beyond_the_rows():
     r = np.random.default_rng(0)
     X = np.column_stack([np.linspace(0, 14, 420), r.normal(size=420)])

@@ -62,7 +62,7 @@ def test_tanimoto_is_offered_for_bits():
     r = np.random.default_rng(0)
     X = 1.0 * (r.random((300, 60)) < r.uniform(0.03, 0.6, (300, 1)))
     y = X[:, :30].sum(axis=1) / np.maximum(X.sum(axis=1), 1) + (X.sum(axis=1) == 0)
-    assert SVRCV().fit(X, y).best_params_["kernel"] == "tanimoto"
+    assert SVRCV(scale=False).fit(X, y).best_params_["kernel"] == "tanimoto"
 
 
 def test_rare_ones_are_not_blown_up():

@@ -24,6 +24,7 @@ from svrtune.learning.recipes import ANALYTIC
 from svrtune.model.records import Choices
 from svrtune.search.interface import Proposal, Search, Variant
 from svrtune.search.lessons import block_of, taught
+from svrtune.search.variants import beats
 from svrtune.transforms.target import floored, standardised_target
 
 _STEPS = 60
@@ -106,5 +107,13 @@ def choose_analytic(leader: Proposal, search: Search) -> Proposal:
     with contextlib.suppress(np.linalg.LinAlgError):
         held = with_prior(family, lesson.found[0].theta, block, len(rows) / len(search.whole)).loss
     margin = _DECISIVE + _A_SCALE * len(lesson.basis.live) * (best[1].lesson is not None)
-    clear = in_own_units(best) < in_own_units((held, variant)) - margin
-    return search.propose(best[1]) if clear else leader
+    if in_own_units(best) >= in_own_units((held, variant)) - margin:
+        return leader
+    proposal = search.propose(best[1])
+    if few and not search.has_groups:
+        return proposal
+    # The likelihood knows nothing of groups, between which such a kernel may swing wildly.
+    sound = search.trial(proposal).converged
+    return (
+        proposal if sound and beats(search.errors(proposal), search.errors(leader), 0) else leader
+    )

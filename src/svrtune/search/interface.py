@@ -77,6 +77,7 @@ class Search:
         self.evaluate, self.race, self.trials = engine.evaluate, engine.race, engine.trials
         self.error_size, self.scores_rows = engine.error_size, engine.scorer.per_row
         self.misses = engine.misses
+        self.has_groups = data.plan.groups is not None or data.plan.own_inner is not None
         self.tried: list[
             Proposal
         ] = []  # the variants without a lesson that were compared; plain first

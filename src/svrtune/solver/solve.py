@@ -110,7 +110,7 @@ class _Run:
         self.problem, self.resources, self.beta, self.r = problem, resources, beta, r
         self.budget = problem.max_iter if problem.max_iter >= 0 else default_budget(len(r))
         self.iterations = self.newton_steps = 0
-        self.use_newton = self.newton_failed = False
+        self.use_newton = self.newton_failed = self.restarted = False
         self.space = np.empty(0, np.float32)
 
     def survey(self) -> tuple[float, float, int]:
@@ -240,6 +240,10 @@ class _Run:
         if self.use_newton:
             system = DenseSystem(gram.values(p.kernel, points, points))
             if not newton(system, r, beta, bound, p.epsilon, target, self.proceed):
+                if not self.restarted and self.proceed():
+                    # Rounding can lead SMO so far astray that it is a worse start than none.
+                    self.restarted, self.beta[:], self.r = True, 0, p.y.copy()
+                    return
                 self.use_newton, self.newton_failed = False, True
         else:
             if len(self.space) < len(rows) ** 2:
