@@ -57,6 +57,11 @@ class ThreadBackend:
                     results[index] = outcome
         return results
 
+    def matrix(self, data: PreparedData, kernel: Kernel) -> gram.Block | None:
+        """The whole kernel matrix, if it is still here."""
+        shared = self._shared.get((data, kernel))
+        return None if shared is None else shared.matrix
+
     def release(self) -> None:
         self._shared, self._dotted = {}, None
 

@@ -12,6 +12,7 @@ from svrtune._utils.threads import OutOfTime
 from svrtune.backends.chain import Outcome
 from svrtune.cv.candidates import PreparedData
 from svrtune.cv.rows import UniqueRows
+from svrtune.kernels.gram import Block
 from svrtune.model.predictor import Term
 from svrtune.search.engine import LOOSE, Engine
 from svrtune.search.trials import Trial
@@ -35,6 +36,7 @@ def refit(
     unique: UniqueRows,
     max_support: int | None,
     resources: Resources,
+    known: Block | None,
 ) -> Refit:
     """Fit the best candidate on `unique`. If time runs out, keep a rough fit or a fold's."""
     winner, data, settings = best.candidate, best.candidate.data, engine.settings
@@ -55,7 +57,7 @@ def refit(
     found: Solution | Outcome = outcome
     with contextlib.suppress(OutOfTime):
         for each in tols:
-            found = solve_for_model(problem, data.landmarks, each, resources, start)
+            found = solve_for_model(problem, data.landmarks, each, resources, start, known)
             found, start = replace(found, converged=found.gap <= tols[-1]), found.beta.copy()
     if isinstance(found, Solution):
         coef, train = found.coef, unique.weight

@@ -11,6 +11,7 @@ from svrtune._utils.errors import InputError
 from svrtune._utils.resources import Resources
 from svrtune._utils.threads import OutOfTime
 from svrtune.backends import backend_for
+from svrtune.backends.threads import ThreadBackend
 from svrtune.cv.folds import folds_of, places_of
 from svrtune.cv.plan import keeps_apart
 from svrtune.cv.rows import UniqueRows
@@ -149,11 +150,16 @@ def tune(data: TargetData, settings: Settings, resources: Resources) -> SearchRe
         raise InputError(
             f"scoring gave no number for any candidate: {engine.scorer.name} is undefined"
         )
-    tuning.backend.release()
+    # The matrix of a sum is dear, so the refit takes it over.
+    backend, winner, known = tuning.backend, best.candidate, None
+    if isinstance(backend, ThreadBackend) and winner.kernel.summands:
+        known = backend.matrix(winner.data, winner.kernel)
+    backend.release()
     unique = tuning.some(max(len(searched), tuning.clock.affordable_rows()))
     most = tuning.max_support(len(unique), best.candidate.kernel.name)
     deadline = resources.deadline + _GRACE * (settings.time_limit or 0)
-    fit = refit(best, searched, engine, unique, most, for_solving(resources).until(deadline))
+    given, known = for_solving(resources).until(deadline), known if unique is searched else None
+    fit = refit(best, searched, engine, unique, most, given, known)
     term = (
         restrained(fit.term, unique) if settings.search == "auto" and settings.scale else fit.term
     )

@@ -98,9 +98,10 @@ def needs_no_matrix(kernel: Kernel, points: Points) -> bool:
     return rows > _LINEAR_ROWS and (not stored or columns <= min(rows / 4, _NEWTON_ROWS))
 
 
-def _whole_rows(problem: Problem) -> int:
-    """The most for which one fit is faster on the whole matrix. A sum's values cost much more."""
-    return gram.MOST_MATRIX_ROWS if problem.kernel.summands else _WHOLE_MATRIX_ROWS
+def _takes_whole_matrix(problem: Problem, resources: Resources) -> bool:
+    """Whether one fit is faster on it than on blocks. A sum's values cost much more than others."""
+    most = gram.MOST_MATRIX_ROWS if problem.kernel.summands else _WHOLE_MATRIX_ROWS
+    return len(problem.y) <= min(most, _square_side(resources.memory / 2, 4))
 
 
 class _Run:
@@ -280,13 +281,19 @@ def solve(
         problem = replace(problem, points=points)
     beta, r = start or (np.zeros(n), None)
     run = _Run(problem, resources, beta, problem.y.copy() if r is None else r)
-    exact = r is None
-    if exact and start:
-        run.refresh()
-    if shared is None and needs_no_matrix(problem.kernel, problem.points):
-        run.linear(tol)  # whatever it leaves falls to the general method below
-    elif shared is None and n <= min(_whole_rows(problem), _square_side(resources.memory / 2, 4)):
+    linear, exact = shared is None and needs_no_matrix(problem.kernel, problem.points), r is None
+    if shared is None and not linear and _takes_whole_matrix(problem, resources):
         shared = gram.block(problem.kernel, problem.points, resources)
+    if exact and start and shared is not None and problem.kernel.summands and resources.gpu is None:
+        # A sum's values are too dear to work out again, only for a start.
+        run.r, exact = (
+            residual(problem.kernel, problem.points, problem.y, beta, shared, resources),
+            False,
+        )
+    elif exact and start:
+        run.refresh()
+    if linear:
+        run.linear(tol)  # whatever it leaves falls to the general method below
     elif shared is None and not beta.any():
         run.sweep(tol)
     refreshes = 0
@@ -322,11 +329,16 @@ def solve_for_model(
     tol: float,
     resources: Resources,
     start: Floats | None = None,
+    known: Block | None = None,
 ) -> Solution:
-    """`solve`, with only the `landmarks` allowed as support vectors if there are any."""
+    """`solve`, with only the `landmarks` allowed as support vectors if there are any.
+
+    `known` is a matrix that it would otherwise make itself, so it changes nothing but the time.
+    """
     warm = None if start is None else (start, None)
     if landmarks is None:
-        return solve(problem, tol, resources, warm)
+        wanted = resources.gpu is None and _takes_whole_matrix(problem, resources)
+        return solve(problem, tol, resources, warm, known if wanted else None)
     lifted = lift(problem.kernel, problem.points, landmarks, resources)
     linear = replace(problem, kernel=LINEAR, points=lifted.points)
     solution = solve(linear, tol, resources.with_memory(resources.memory // 2), warm)
