@@ -106,6 +106,12 @@ def test_a_simulator_is_interpolated():
     assert rmse(y[:60], model.predict(X[:60])) < 3e-4 and rmse(y[60:], model.predict(X[60:])) < 3e-3
 
 
+def test_more_rows_without_noise_do_not_make_it_worse():
+    X = np.random.default_rng(0).uniform(-2, 2, (2000, 3))
+    y = np.sin(1.5 * X[:, 0]) + 0.7 * X[:, 1] + 0.3 * X[:, 1] * X[:, 2]
+    assert rmse(y[1000:], SVRCV().fit(X[:1000], y[:1000]).predict(X[1000:])) < 9e-4 * y.std()
+
+
 def test_an_interpolant_is_not_trusted_between_groups():
     r, who = np.random.default_rng(2), np.arange(300) // 6
     X = np.column_stack([r.normal(size=(50, 3))[who], r.random(300)])

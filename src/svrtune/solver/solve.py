@@ -147,6 +147,8 @@ class _Run:
         """Whether SMO has already spent what about 60 Newton steps would, in rows visited."""
         if self.newton_failed or steps < 40 * rows or free > 0.8 * self.newton_rows:
             return False
+        if steps > self.budget // 2:  # Newton must get its turn
+            return True
         return steps * (free + 256) > 60 * (1e6 + 0.05 * free**3 + 2 * min(rows, free + 1024) ** 2)
 
     @property
