@@ -109,7 +109,8 @@ def test_a_simulator_is_interpolated():
 def test_more_rows_without_noise_do_not_make_it_worse():
     X = np.random.default_rng(0).uniform(-2, 2, (2000, 3))
     y = np.sin(1.5 * X[:, 0]) + 0.7 * X[:, 1] + 0.3 * X[:, 1] * X[:, 2]
-    assert rmse(y[1000:], SVRCV().fit(X[:1000], y[:1000]).predict(X[1000:])) < 9e-4 * y.std()
+    model = SVRCV(outer_cv=2).fit(X[:1000], y[:1000])
+    assert rmse(y[1000:], model.predict(X[1000:])) < min(9e-4 * y.std(), 1.1 * model.test_rmse_)
 
 
 def test_an_interpolant_is_not_trusted_between_groups():

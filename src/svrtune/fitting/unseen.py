@@ -69,7 +69,8 @@ def search_all(
         paths = _baselines(data, train, new, settings.spectra, given.deadline)
         weight = data.weight * np.bincount(train, minlength=rows)
         part = TargetData.of(data.name, data.X, data.y, weight, plans[k], data.source, data.roles)
-        return best_model(part, settings, given).predictor(new, 1), paths
+        own = replace(settings, growth=len(data.unique) / len(part.unique))
+        return best_model(part, own, given).predictor(new, 1), paths
 
     def share(of_time: float) -> Resources:
         now = time.perf_counter()

@@ -92,7 +92,10 @@ class Search:
                 self.unique, transform, target, kernel, self.max_support
             )
         if variant.learnt is not None and variant.near is not None:
-            return Proposal(variant, space_near(self._prepared[key], kernel, s.axes, variant.near))
+            rows = s.growth * len(self.unique)
+            return Proposal(
+                variant, space_near(self._prepared[key], kernel, s.axes, variant.near, rows)
+            )
         return Proposal(variant, space_for(self._prepared[key], kernel, s.axes))
 
     def trial(self, proposal: Proposal) -> Trial:

@@ -26,3 +26,6 @@ class Settings:
     seed: int
     spectra: bool
     time_limit: float | None
+    # In an outer fold, the final model's rows over these. A tube that widens with the rows must be
+    # the final one's here too, or the error would be too low.
+    growth: float = 1.0

@@ -106,11 +106,11 @@ def likeliest(data: PreparedData, near: Hyperparameters) -> dict[str, float]:
 
 
 def space_near(
-    data: PreparedData, kernel: Kernel, given: dict[str, Axis], near: Hyperparameters
+    data: PreparedData, kernel: Kernel, given: dict[str, Axis], near: Hyperparameters, rows: float
 ) -> Space:
     """For a learnt kernel, whose own likelihood knows better than any rule of thumb."""
     values = likeliest(data, near)
-    finest = min(_TUBE_A_ROW * len(data.y), _EXACT_ENOUGH) * data.spread
+    finest = min(_TUBE_A_ROW * rows, _EXACT_ENOUGH) * data.spread
     values["epsilon"] = max(values["epsilon"], finest)
     axes = {k: given[k].over(v / _AROUND, v * _AROUND, v) for k, v in values.items()}
     precision = min(values["epsilon"] / (_LEAST_EPSILON * data.spread), 1.0)
