@@ -21,6 +21,7 @@ import svrtune
 from svrtune import SVR, SVRCV
 from svrtune.export.onnx import write_onnx
 from svrtune.search.strategies import STRATEGIES
+from svrtune.table import values
 from svrtune.table.files.reading import read_table
 from svrtune.table.files.request import ReadOptions
 
@@ -29,7 +30,7 @@ BOTH = (peers.sklearn_svr, peers.intelex_svr)
 
 def read(path):
     table = read_table(path, ReadOptions())
-    return [table.numbers(j) for j in range(len(table.names))]
+    return [values.numbers(table, j) for j in range(len(table.names))]
 
 
 def python_jobs(n, folder):

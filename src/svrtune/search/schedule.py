@@ -91,7 +91,8 @@ def rounds(settings: Settings, rows: int) -> list[Round]:
     ]
     for n in (n for n in sizes[1:] if n <= SEARCH_ROWS):
         plain: list[Stage] = [partial(local_grid, moves=2), polish] if n <= GRID_ROWS else [step_up]
-        found.append(Round(n, [_either([_score if thrifty else few_fits], plain)]))
+        learnt: Stage = _score if thrifty or n > GRID_ROWS else few_fits
+        found.append(Round(n, [_either([learnt], plain)]))
     if sparse:  # the rule needs every fold, for its standard error
         found.append(Round(found[-1].rows, [sparsest_tube], all_folds=True))
     return [*found, Round(rows, [_score])] if rows > SEARCH_ROWS else found
