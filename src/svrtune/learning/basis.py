@@ -105,8 +105,9 @@ def of_columns(
     """On the encoded columns. Each run in `coded` becomes one, and `endless` ones are not held."""
     kept = np.setdiff1d(np.arange(X.shape[1]), np.concatenate([np.zeros(0, np.intp), *coded]))
     mix = np.zeros((X.shape[1] if coded else 0, len(kept) + len(coded)))
-    for k, levels in enumerate(coded):
+    if coded:
         mix[kept, np.arange(len(kept))] = 1
+    for k, levels in enumerate(coded):
         mix[levels, len(kept) + k] = np.arange(1, len(levels) + 1)  # a new label is 0
     first = [MixColumns(mix)] if coded else []
     some = dense(X[:, kept])

@@ -1,8 +1,7 @@
 """A recipe on a basis: a family of kernels, with one vector of parameters.
 
 The vector holds the log of the noise's deviation over the signal's, and then each summand's
-parameters. It has the same layout whichever columns are hidden or in the trend, so that learning
-can go on after those change.
+parameters. It has the same layout whichever columns are hidden or in the trend.
 """
 
 import math

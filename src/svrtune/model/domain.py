@@ -129,7 +129,7 @@ def clock_columns(schema: Schema, X: Matrix, time: Floats | None) -> list[int]:
     """Each date's trend and yearly cycle, and the time column if it is a plain number."""
     columns = time_columns(schema, X, time)
     for calendar in schema.calendars:
-        trend = int(np.argmax(schema.sources == calendar.place))
+        trend = schema.trend_column(calendar)
         columns += range(trend, trend + (3 if 365.25 in calendar.periods else 1))
     return columns
 

@@ -36,8 +36,6 @@ def shares_of(errors: Floats, weight: Floats) -> Floats:
 
 def _members(data: TargetData, settings: Settings, resources: Resources) -> list[SearchResult]:
     each = [replace(settings, effort=effort) for effort in settings.effort.members]
-    if resources.deadline == math.inf:
-        return [tune(data, own, resources) for own in each]
     started = time.perf_counter()
     found = [tune(data, each[0], resources)]
     usual = time.perf_counter() - started

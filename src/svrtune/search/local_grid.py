@@ -75,7 +75,7 @@ def _knows_width(leader: Proposal, search: Search) -> bool:
 def local_grid(leader: Proposal, search: Search, moves: int = _MOST_MOVES) -> Proposal:
     climb = _Climb(leader, search)
     if _knows_width(leader, search):
-        for power in (1, 0.5)[: min(moves, 2)]:
+        for power in (1, 0.5)[:moves]:
             climb.grids(power, 1, _LEARNT_STEPS)
             search.next_level()
         return leader.at(climb.best.candidate)

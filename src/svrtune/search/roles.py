@@ -34,7 +34,7 @@ def roles_of(schema: Schema, X: Matrix, time: Floats | None, spectrum: Ints | No
     if time is not None:
         clock = time_columns(schema, X, time)
         for calendar in schema.calendars:
-            clock.append(first := int(np.argmax(sources == calendar.place)))
+            clock.append(first := schema.trend_column(calendar))
             for k, period in enumerate(calendar.periods):
                 name = f"the {_CYCLES[period]} cycle"
                 cycles.setdefault(name, []).extend([first + 1 + 2 * k, first + 2 + 2 * k])

@@ -186,11 +186,15 @@ class Schema:
     def used(self) -> list[int]:
         return list(map(int, np.unique(self.sources)))
 
+    def trend_column(self, calendar: Calendar) -> int:
+        """Where a date's days stand in the matrix. Its cycles follow."""
+        return int(np.argmax(self.sources == calendar.place))
+
     @cached_property
     def measures(self) -> Bools:
         """Which columns of the matrix have a range to leave: the numbers and the dates' trends."""
         found = np.arange(len(self.sources)) < len(self.numbers)
-        found[[int(np.argmax(self.sources == c.place)) for c in self.calendars]] = True
+        found[[self.trend_column(c) for c in self.calendars]] = True
         return found
 
     @property

@@ -116,10 +116,15 @@ class Ramps:
     def __call__(self, X: Floats) -> Floats:
         """A row for each ramp, and a column for each row of X."""
         out, columns = np.empty((len(self.column), len(X))), np.ascontiguousarray(X.T)
-        if not 0 <= self.column.min(initial=0) <= self.column.max(initial=0) < len(columns):
+        least, most = self._ends
+        if not 0 <= least <= most < len(columns):
             raise ValueError("a ramp has no column")  # compiled code would not notice
         _fill_ramps(columns, self.column, self._table, out)
         return out
+
+    @cached_property
+    def _ends(self) -> tuple[int, int]:
+        return int(self.column.min(initial=0)), int(self.column.max(initial=0))
 
     @cached_property
     def _table(self) -> Floats:
