@@ -88,6 +88,13 @@ def test_spectra_remove_gain_and_baseline(spectra):
     assert "normalised rows" in model.summary()
 
 
+def test_a_spectrum_may_be_listed_in_another_order_than_the_tables(spectra):
+    X, order = spectra[0], np.random.default_rng(0).permutation(80)
+    own, mixed = forms.spectral(X, np.ones(400), True, 1), X[:, order]
+    found = forms.beside_the_rest(own, np.argsort(order), mixed, forms.as_given(80))
+    np.testing.assert_allclose(found(mixed), own(X), atol=1e-9)
+
+
 def test_derivatives_are_savitzky_golay(spectra):
     X = spectra[0]
     step = forms.spectral(X, np.ones(400), False, 2).steps[0]

@@ -123,7 +123,7 @@ def beside_the_rest(
     transform: FeatureTransform, spectrum: Ints, X: Matrix, plain: ScaleColumns
 ) -> FeatureTransform:
     """`transform` on the spectrum's columns, and `plain` on any others."""
-    if len(spectrum) == X.shape[1]:
+    if np.array_equal(spectrum, np.arange(X.shape[1])):
         return transform
     Z, others = transform(dense(X[:, spectrum])), np.delete(np.arange(X.shape[1]), spectrum)
     size = np.sqrt(_BESIDE * (column_moments(Z, np.ones(len(Z)))[2] ** 2).sum())
