@@ -130,16 +130,17 @@ def test_a_straight_line_still_goes_on():
 
 def test_a_target_that_is_never_negative_stays_so_also_in_exports(cli):
     r = np.random.default_rng(0)
-    X = r.normal(size=(1300, 2))
-    y = np.maximum(0, 500 * X[:, 0] + 60 * r.normal(size=1300))
-    model = SVRCV(kernel="rbf").fit(X[:300], y[:300])
+    X = r.normal(size=(5000, 2))
+    y = np.maximum(0, 500 * X[:, 0] + 60 * r.normal(size=5000))
+    # Coverage varies by 0.01 between draws of 1,000 rows, a fifth of the margin below.
+    model = SVRCV(kernel="rbf").fit(X[:1000], y[:1000])
     predicted, (lower, upper) = model.predict(X), model.predict_interval(X).T
     assert predicted.min() == lower.min() == 0
-    assert ((lower <= y) & (y <= upper))[300:].mean() == pytest.approx(0.9, abs=0.05)
+    assert ((lower <= y) & (y <= upper))[1000:].mean() == pytest.approx(0.9, abs=0.05)
     model.save("m.svr")
     cli("export", "m.svr", "--onnx", "m.onnx")
     exported = onnxruntime.InferenceSession("m.onnx").run(None, {"X": X})[0]
-    np.testing.assert_allclose(exported, predicted, atol=1e-6)
+    np.testing.assert_allclose(exported, predicted, atol=1e-7 * y.std())
     assert "floor of zero" in cli("export", "m.svr", "--libsvm", "m.txt", fails=True)
 
 
