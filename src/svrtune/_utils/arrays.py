@@ -10,6 +10,7 @@ Singles: TypeAlias = NDArray[np.float32]
 Ints: TypeAlias = NDArray[np.intp]
 Bools: TypeAlias = NDArray[np.bool_]
 Array: TypeAlias = NDArray[Any]
+Real: TypeAlias = Any  # a float64 or a float32, in code that is compiled for each
 # A float64 ndarray or a SciPy CSR array. Naming the latter would import SciPy at start-up.
 Matrix: TypeAlias = Any
 
@@ -28,21 +29,21 @@ def squared_norms(X: Matrix) -> Floats:
     return np.asarray(np.einsum("ij,ij->i", X, X))
 
 
-def column_medians(X: Matrix) -> Floats:
-    """Medians of at most about 1,000 evenly spaced rows; zero for mostly empty sparse columns."""
-    X = X[:: max(1, X.shape[0] // 1000)]
+def column_medians(X: Matrix, rows: int = 1000) -> Floats:
+    """Medians of about so many evenly spaced rows; zero for mostly empty sparse columns."""
+    X = X[:: max(1, X.shape[0] // rows)]
     if not is_sparse(X):
-        return np.asarray(np.sort(X, axis=0)[len(X) // 2])
+        return np.asarray(np.sort(X, axis=0)[len(X) // 2], np.float64)
     medians = np.zeros(X.shape[1])
     filled = np.flatnonzero(2 * np.bincount(X.indices, minlength=X.shape[1]) >= X.shape[0])
     medians[filled] = column_medians(X[:, filled].toarray())
     return medians
 
 
-def shifted(X: Matrix, centre: Floats) -> Matrix:
+def shifted(X: Matrix, centre: Floats, dtype: type = np.float64) -> Matrix:
     """A new matrix X - centre. A sparse one stays sparse in columns whose centre is zero."""
     if not is_sparse(X):
-        return np.subtract(X, centre, order="C")
+        return np.subtract(X, centre, out=np.empty(X.shape, dtype), dtype=np.float64)
     if not centre.any():
         return X.copy()
     return X - type(X)(np.ones((X.shape[0], 1))) @ type(X)(centre[None, :])

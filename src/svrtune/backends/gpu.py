@@ -12,6 +12,7 @@ from svrtune.backends import gpu_chains as program
 from svrtune.backends.chain import FIGURES, Chain, Outcome, hardest_first, outcomes_of
 from svrtune.backends.threads import ThreadBackend
 from svrtune.kernels import gram, on_gpu
+from svrtune.kernels.tiles import needs_rows
 from svrtune.solver.on_gpu import LAUNCH_STEPS
 from svrtune.solver.solve import needs_no_matrix
 
@@ -27,7 +28,7 @@ def _by_C(chain: Chain) -> list[Chain]:
 
 def _suits(chain: Chain) -> bool:
     kernel, points = chain.kernel, chain.data.points
-    special = needs_no_matrix(kernel, points) or gram.needs_rows(kernel, points)
+    special = needs_no_matrix(kernel, points) or needs_rows(kernel, points)
     return chain.data.landmarks is None and not special
 
 

@@ -9,6 +9,7 @@ from svrtune.cv.candidates import PreparedData
 from svrtune.kernels import gram
 from svrtune.kernels.points import Points
 from svrtune.kernels.table import Kernel
+from svrtune.kernels.tiles import needs_rows
 from svrtune.solver.landmarks import LINEAR, lift
 from svrtune.solver.solve import needs_no_matrix
 
@@ -93,14 +94,14 @@ class ThreadBackend:
                     most = resources.with_memory(memory * 3 // 4)
                     kernel, points = LINEAR, lift(kernel, data.points, data.landmarks, most).points
                 space = spaces.pop() if spaces else None
-                shared = Shared(
-                    kernel, points, gram.block(kernel, points, resources, space) if whole else None
-                )
+                fast = gram.fastest(kernel, points, resources) if whole else None
+                matrix = None if fast is None else gram.block(kernel, fast, resources, space)
+                shared = Shared(kernel, points, matrix)
             self._shared[key] = shared
 
     def _points(self, data: PreparedData, kernel: Kernel, resources: Resources) -> Points:
         """The last wide rows keep their dot products."""
-        if kernel.is_linear or gram.needs_rows(kernel, data.points):
+        if kernel.is_linear or needs_rows(kernel, data.points):
             return data.points
         if self._dotted is not None and self._dotted[0] is data:
             return self._dotted[1]

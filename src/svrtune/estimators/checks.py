@@ -57,9 +57,9 @@ def all_or_nothing(estimator: object) -> Iterator[None]:
         raise
 
 
-def frozen(values: Any) -> Any:
+def frozen(values: Any, copy: bool = True) -> Any:
     """A copy for a public attribute, read-only since writing to it would change nothing."""
-    values = values.copy()
+    values = values.copy() if copy else values
     (values.data if is_sparse(values) else values).flags.writeable = False
     return values
 
@@ -103,10 +103,14 @@ def require_finite(
         raise InputError(f"{name} contains {what} at {_place(row, column, labels)}")
 
 
-def matrix(X: Any, allow_nan: bool = False) -> Matrix:
-    """X as a float64 array or a canonical CSR array. The caller's arrays are never written to."""
-    labels = None
-    if not (type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size):
+def matrix(X: Any, allow_nan: bool = False, keep_single: bool = False) -> Matrix:
+    """X as a float64 array or a canonical CSR array. The caller's arrays are never written to.
+
+    With `keep_single`, dense float32 stays so.
+    """
+    labels, dense_single = None, keep_single and not is_sparse(X)
+    types = [np.float64, np.float32] if dense_single else [np.float64]
+    if not (type(X) is np.ndarray and X.dtype in types and X.ndim == 2 and X.size):
         refuse_masked("X", X)
         labels = column_labels(X)
         if is_sparse(X):
@@ -114,7 +118,7 @@ def matrix(X: Any, allow_nan: bool = False) -> Matrix:
 
             X = csr_array(X.copy())
             X.sum_duplicates()
-        X = check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False)
+        X = check_array(X, accept_sparse="csr", dtype=types, ensure_all_finite=False)
     require_finite("X", X, labels, allow_nan and not is_sparse(X))
     return X
 

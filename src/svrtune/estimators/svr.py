@@ -31,13 +31,12 @@ def _lookup(K: Floats, A: Floats, B: Floats) -> Floats:
     return K[np.ix_(A[:, 0].astype(np.intp), B[:, 0].astype(np.intp))]
 
 
-def _variance(X: Matrix, weight: Floats) -> float:
+def _variance(points: Points, centre: Floats | None, weight: Floats) -> float:
     """Of all cells together, with each row counted by its weight."""
-    share = weight / (weight.sum() * X.shape[1])
-    mean = float((share @ X).sum())
-    if is_sparse(X):
-        return float((share @ (X * X)).sum()) - mean**2
-    return float(share @ Points.of(X - mean).norms)
+    share, origin = weight / weight.sum(), 0 if centre is None else centre
+    offsets = share @ points.X
+    within = share @ points.norms - offsets @ offsets
+    return float(within / len(offsets) + np.var(offsets + origin))
 
 
 def warn_unconverged(iterations: int) -> None:
@@ -110,19 +109,21 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = True
         return tags
 
-    def _kernel(self, X: Matrix, weight: Floats) -> Kernel:
+    def _kernel(self, X: Matrix, weight: Floats) -> tuple[Kernel, Points, Floats | None]:
+        """Also the points that it takes, and the centre that was subtracted from them."""
         if callable(self.kernel):
-            return Kernel("callable", function=self.kernel)
+            return Kernel("callable", function=self.kernel), Points.of(X), None
         name = checks.choice("kernel", self.kernel, (*NAMES, "precomputed"))
+        points = Points.of(X, centre := centre_for(Kernel(name), X))
         if not isinstance(self.gamma, str):
             gamma = checks.number("gamma", self.gamma, 0)
         elif checks.choice("gamma", self.gamma, ("scale", "auto")) == "auto":
             gamma = 1 / X.shape[1]
         else:
-            variance = _variance(X, weight) if Kernel(name).family.has_gamma else 0
+            variance = _variance(points, centre, weight) if Kernel(name).family.has_gamma else 0
             gamma = 1 / (X.shape[1] * variance) if variance > 0 else 1.0
         coef0, degree = checks.number("coef0", self.coef0), checks.whole("degree", self.degree, 0)
-        return Kernel(name, gamma, coef0, degree)
+        return Kernel(name, gamma, coef0, degree), points, centre
 
     def _solve(
         self,
@@ -150,15 +151,16 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X (dense, sparse or a DataFrame) and y. Rows of weight zero are left out."""
-        labels, given = checks.column_labels(X), checks.matrix(X)
+        labels, given = (
+            checks.column_labels(X),
+            checks.matrix(X, keep_single=not callable(self.kernel)),
+        )
         y = checks.target(y, given.shape[0], "SVR")
         weight = checks.weights(sample_weight, len(y))
         used, memory = np.flatnonzero(weight), memory_bytes(self.memory_limit)
         rows = given if len(used) == len(y) else given[used]
         rows = rows if callable(self.kernel) else compact(rows)
-        kernel = self._kernel(rows, weight[used])
-        centre = centre_for(kernel, rows)
-        points = Points.of(rows, centre)
+        kernel, points, centre = self._kernel(rows, weight[used])
         most = checks.optional_whole("max_support_vectors", self.max_support_vectors, 1)
         landmarks, inner, inner_points = choose_landmarks(points, most), kernel, points
         if kernel.name == "precomputed":
@@ -200,13 +202,15 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self, expansion: Expansion, support: Ints, rows: Matrix, solution: Solution, X: Any
     ) -> None:
         self._expansion, self._support = expansion, support
+        self._suits_single = solution.suits_single
         named = expansion.kernel.name in NAMES
         vectors, coef = rows[support] if named else np.empty((0, 0)), expansion.coef[None, :]
         if is_sparse(X) and named:
             store = type(X.tocsr())
             vectors, coef = store(vectors), store(coef)
         self.support_ = checks.frozen(support.astype(np.int32))
-        self.support_vectors_, self.dual_coef_ = checks.frozen(vectors), checks.frozen(coef)
+        self.support_vectors_ = checks.frozen(vectors.astype(float, copy=False), copy=False)
+        self.dual_coef_ = checks.frozen(coef)
         intercept = expansion.intercept
         if expansion.kernel.is_linear and expansion.centre is not None:
             intercept -= float(expansion.slopes @ expansion.centre)
@@ -231,7 +235,7 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if not hasattr(self, "_expansion"):
             check_is_fitted(self)
         self._columns.check_names(checks.column_labels(X))
-        X = checks.matrix(X)
+        X = checks.matrix(X, keep_single=self._suits_single)
         self._columns.check_width(X.shape[1])
         f = self._expansion
         if f.kernel.name == "precomputed":

@@ -16,7 +16,7 @@ from svrtune._utils.arrays import Floats, dense, squared_norms
 from svrtune._utils.errors import InputError, needs_extra
 from svrtune._utils.output import whole_file
 from svrtune.kernels import table as kernels
-from svrtune.kernels.gram import is_remote, remote_columns
+from svrtune.kernels.tiles import is_remote, remote_columns
 from svrtune.model.fitted import Model
 from svrtune.model.predictor import Expansion, Term
 from svrtune.table.schema import Calendar, Category, Schema

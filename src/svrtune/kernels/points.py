@@ -7,20 +7,23 @@ import numpy as np
 
 from svrtune._utils.arrays import Floats, Ints, Matrix, dense, is_sparse, shifted, squared_norms
 from svrtune._utils.jit import jit
-from svrtune.kernels.table import Kernel, squared_distance
+from svrtune.kernels.differences import fill_measures
+from svrtune.kernels.table import LAPLACIAN, Kernel, squared_distance
+
+_FEW_NON_ZEROS = 0.08
 
 
 @dataclass(frozen=True)
 class Points:
-    """Rows with their squared norms."""
+    """Rows with their squared norms, in float64 unless they come from `single`."""
 
     X: Matrix
     norms: Floats
     dots: Floats | None = None  # all dot products; X then holds only each row's number in them
 
     @staticmethod
-    def of(X: Matrix, centre: Floats | None = None) -> "Points":
-        X = X if centre is None else shifted(X, centre)
+    def of(X: Matrix, centre: Floats | None = None, dtype: type = np.float64) -> "Points":
+        X = X.astype(dtype, copy=False) if centre is None else shifted(X, centre, dtype)
         return Points(X, squared_norms(X))
 
     def __len__(self) -> int:
@@ -28,6 +31,20 @@ class Points:
 
     def __getitem__(self, rows: slice | Ints) -> "Points":
         return Points(self.X[rows], self.norms[rows], self.dots)
+
+    @property
+    def is_single(self) -> bool:
+        return bool(self.norms.dtype == np.float32)
+
+    @cached_property
+    def single(self) -> "Points":
+        return Points(self.X.astype(np.float32), self.norms.astype(np.float32))
+
+    @cached_property
+    def is_mostly_zero(self) -> bool:
+        """As one-hot columns and fingerprints are. Skipping zeros then beats a matrix product."""
+        some = self.X[:: 1 + len(self) // 16]
+        return bool(np.count_nonzero(some) < _FEW_NON_ZEROS * some.size)
 
     @cached_property
     def largest_norm(self) -> float:
@@ -61,7 +78,7 @@ def _to_distances(dots: Floats, a2: Floats, b2: Floats) -> None:
             dots[i, j] = squared_distance(dots[i, j], a2[i], b2[j])
 
 
-def manhattan_distances(A: Points, B: Points, out: Floats | None = None) -> Floats:
+def manhattan_distances(A: Points, B: Points) -> Floats:
     """Σ|aⱼ - bⱼ| between each row of A and each row of B."""
     if is_sparse(A.X) or is_sparse(B.X):
         from scipy.sparse import csr_matrix
@@ -70,44 +87,9 @@ def manhattan_distances(A: Points, B: Points, out: Floats | None = None) -> Floa
         # Built anew, they get the 32-bit indices that scikit-learn needs.
         both = (csr_matrix((X.data, X.indices, X.indptr), X.shape) for X in (A.X, B.X))
         return np.asarray(pairwise.manhattan_distances(*both))
-    out = np.empty((len(A), len(B))) if out is None else out
-    fill_manhattan(A.transposed, B.transposed, out, False)
+    out = np.empty((len(A), len(B)))
+    fill_measures(LAPLACIAN, A.transposed, B.transposed, out, False)
     return out
-
-
-@jit
-def fill_manhattan(A: Floats, B: Floats, out: Floats, upper: bool) -> None:
-    """A and B hold a point in each column. With `upper`, most of the lower triangle is skipped."""
-    d = len(A)
-    for i in range(len(out)):
-        first = i // 8 * 8 if upper else 0
-        row = out[i, first:]
-        for j in range(len(row)):
-            row[j] = 0.0
-        for k in range(0, d - d % 4, 4):  # four at a time, to store the row less often
-            a0, a1, a2, a3 = A[k, i], A[k + 1, i], A[k + 2, i], A[k + 3, i]
-            b0, b1, b2, b3 = B[k, first:], B[k + 1, first:], B[k + 2, first:], B[k + 3, first:]
-            for j in range(len(row)):
-                row[j] += (abs(a0 - b0[j]) + abs(a1 - b1[j])) + (abs(a2 - b2[j]) + abs(a3 - b3[j]))
-        for k in range(d - d % 4, d):
-            a0, b0 = A[k, i], B[k, first:]
-            for j in range(len(row)):
-                row[j] += abs(a0 - b0[j])
-
-
-def add_codes(kernel: Kernel, products: Floats, a: Floats, b: Floats, apart: Floats) -> None:
-    """Lengthen the distances behind `products` where the codes, here transposed, differ."""
-    _add_where_different(products, a, b, apart if kernel.is_manhattan else -0.5 * apart)
-
-
-@jit
-def _add_where_different(out: Floats, A: Floats, B: Floats, amounts: Floats) -> None:
-    for i in range(len(out)):
-        row = out[i]
-        for k in range(len(amounts)):
-            a, b, amount = A[k, i], B[k], amounts[k]
-            for j in range(len(row)):
-                row[j] += amount if a != b[j] else 0.0
 
 
 def distances(kernel: Kernel, A: Points, B: Points) -> Floats:

@@ -15,7 +15,7 @@ from functools import cached_property
 
 import numpy as np
 
-from svrtune._utils.arrays import Floats, Matrix
+from svrtune._utils.arrays import Array, Floats, Matrix, Real
 from svrtune._utils.jit import jit
 from svrtune._utils.stored import NUMBER, TEXT, WHOLE, optional, record, tuple_of
 
@@ -37,6 +37,11 @@ _SERIES = (
     0.00019841218614771562,
     2.487617458085197e-05,
     2.7620744701922868e-06,
+)
+# The same for float32, with (exp(t) - 1 - t)/t².
+_SINGLE_ROUNDER = np.float32(1.5 * 2.0**23)
+_SINGLE_SERIES = tuple(
+    np.array([0.5, 0.16666577, 0.0416665544, 0.00836317307, 0.00139261943], np.float32)
 )
 # Squared distances this small beside the norms are rounding error: the rows are equal.
 SAME_POINT = 4e-15
@@ -124,6 +129,21 @@ class Kernel:
         parts = self.parts or self.family.parts
         return [(part, Kernel(part.name, self.gamma * part.gamma)) for part in parts]
 
+    @property
+    def as_sum(self) -> list[tuple[Part, "Kernel"]]:
+        return self.summands or [(Part(self.name, 1.0), self)]
+
+    @cached_property
+    def packed(self) -> Floats:
+        """For compiled code, a row for each part: kind, gamma, degree, share, columns and codes."""
+        table = np.zeros((len(self.as_sum), 6 + max(len(part.apart) for part, _ in self.as_sum)))
+        for row, (part, each) in zip(table, self.as_sum, strict=True):
+            kind, gamma, _, degree = each.formula
+            stop = 2**31 if part.stop is None else part.stop
+            row[:6] = kind, gamma, degree, part.share, part.start, stop
+            row[len(row) - len(part.apart) :] = part.apart
+        return table
+
     @cached_property
     def formula(self) -> Formula:
         """The arguments that compiled code takes. A sum's values pass through unchanged."""
@@ -155,8 +175,21 @@ def gamma_of(sigma: float) -> float:
 
 
 @jit
-def decay(x: float) -> float:
-    """exp(-x) for x ≥ 0, to 1e-13. Unlike the C library's, it compiles to vector instructions."""
+def _single_decay(x: np.float32) -> np.float32:
+    t = -x if x < np.float32(40) else np.float32(-40)
+    rounded = t * np.float32(1.442695) + _SINGLE_ROUNDER
+    t -= (rounded - _SINGLE_ROUNDER) * np.float32(0.6931472)
+    c = _SINGLE_SERIES
+    rest = (((c[4] * t + c[3]) * t + c[2]) * t + c[1]) * t + c[0]
+    power = np.int32((np.float32(rounded).view(np.int32) + 127) << 23).view(np.float32)
+    return np.float32(((rest * t + np.float32(1)) * t + np.float32(1)) * power)
+
+
+@jit
+def decay(x: Real) -> Real:
+    """exp(-x) for x ≥ 0, to 1e-13 in float64. Unlike the C library's, it compiles to vectors."""
+    if isinstance(x, np.float32):
+        return _single_decay(np.float32(x))
     t = -x if x < 80.0 else -80.0  # smaller values would be slow denormals in float32
     rounded = t * 1.4426950408889634 + _ROUNDER
     t -= (rounded - _ROUNDER) * 0.6931471805599453
@@ -169,28 +202,30 @@ def decay(x: float) -> float:
 
 
 @jit
-def squared_distance(dot: float, a2: float, b2: float) -> float:
-    d2 = a2 + b2 - 2.0 * dot
-    return d2 if d2 > SAME_POINT * (a2 + b2) else 0.0
+def squared_distance(dot: Real, a2: Real, b2: Real) -> Real:
+    # A float32 constant takes on the precision of whatever it meets.
+    d2 = a2 + b2 - np.float32(2) * dot
+    return d2 if d2 > np.float32(SAME_POINT) * (a2 + b2) else np.float32(0)
 
 
 @jit
 def evaluate(
-    row: Floats, a2: float, b2: Floats, kind: int, gamma: float, coef0: float, degree: int
+    row: Array, a2: Real, b2: Array, kind: int, gamma: float, coef0: float, degree: int
 ) -> None:
-    """Turn a row of dot products a·bⱼ into kernel values, in place."""
-    n = len(row)
+    """Turn a row of dot products a·bⱼ into kernel values, in place and in the row's precision."""
+    n, real = len(row), row.dtype.type
     if kind == GAUSSIAN:
         for j in range(n):
-            row[j] = decay(gamma * squared_distance(row[j], a2, b2[j]))
+            row[j] = decay(real(gamma) * squared_distance(row[j], a2, b2[j]))
     elif kind == MATERN:
         stretch, first, second = MATERN_TERMS[degree]
         for j in range(n):
-            s = min(math.sqrt(stretch * gamma * squared_distance(row[j], a2, b2[j])), 80.0)
-            row[j] = (1.0 + s * (first + s * second)) * decay(s)
+            d2 = squared_distance(row[j], a2, b2[j])
+            s = min(math.sqrt(real(stretch * gamma) * d2), real(80))
+            row[j] = (real(1) + s * (real(first) + s * real(second))) * real(decay(s))
     elif kind == LAPLACIAN:
         for j in range(n):
-            row[j] = decay(gamma * row[j])
+            row[j] = decay(real(gamma) * row[j])
     elif kind == POLYNOMIAL:
         for j in range(n):
             row[j] = (gamma * row[j] + coef0) ** degree

@@ -12,8 +12,8 @@ import numpy as np
 
 from svrtune._utils.arrays import Bools, Floats, Ints, totals
 from svrtune._utils.jit import jit, jit_reduce
-from svrtune.kernels.points import add_codes, fill_manhattan
-from svrtune.kernels.table import Kernel
+from svrtune.kernels.differences import add_codes, fill_measures
+from svrtune.kernels.table import LAPLACIAN, Kernel
 from svrtune.learning.basis import Basis
 from svrtune.learning.recipes import Recipe, Summand
 
@@ -140,12 +140,12 @@ class LearntSummand:
     def products(self, shape: Shape, Z: Floats, codes: Floats, out: Floats) -> Floats:
         """Fill `out` with what the kernel's formula takes, and return the norms that go with it."""
         if self.kernel.is_manhattan:
-            fill_manhattan(Z, Z, out, True)
+            fill_measures(LAPLACIAN, Z, Z, out, True)
         else:
             np.dot(Z.T.copy(), Z, out)  # a general product is faster than a symmetric one here
         norms = out.diagonal().copy()
         if len(codes):
-            add_codes(self.kernel, out, codes, codes, shape.apart)
+            add_codes(self.kernel.formula[0], codes, codes, shape.apart, out)
         return norms
 
     def gradient(

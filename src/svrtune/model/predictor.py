@@ -12,6 +12,7 @@ from svrtune._utils.resources import Resources, working
 from svrtune.kernels import gram
 from svrtune.kernels.points import Points
 from svrtune.kernels.table import Kernel
+from svrtune.kernels.tiles import WIDE
 from svrtune.transforms.steps import FeatureTransform
 from svrtune.transforms.target import TargetTransform
 
@@ -63,9 +64,22 @@ class Expansion:
                 chunks = range(0, X.shape[0], step)
                 return np.concatenate([self._sum(X[i : i + step], resources) for i in chunks])
             X = stored_like(X, self.vectors)
-        points = Points.of(X, self.centre)
-        sums = gram.weighted_sum(self.kernel, points, self.points, self.coef, resources)
+        sums = gram.weighted_sum(self.kernel, *self._operands(X, resources), self.coef, resources)
         return sums + self.intercept
+
+    @cached_property
+    def _fastest(self) -> Points:
+        return gram.fastest(self.kernel, self.points, _ALONE)
+
+    def _operands(self, X: Matrix, resources: Resources) -> tuple[Points, Points]:
+        """Wide rows that come in float32 are multiplied in it, at twice the speed."""
+        wanted = X.dtype == np.float32 and X.shape[1] >= WIDE and resources.gpu is None
+        if wanted and self._fastest.is_single:
+            with np.errstate(over="ignore"):
+                points = Points.of(X, self.centre, np.float32)
+            if points.largest_norm < gram.LONGEST_SINGLE:
+                return points, self._fastest
+        return Points.of(X, self.centre), self.points
 
 
 def expansion_of(

@@ -15,16 +15,22 @@ from svrtune._utils.jit import jit, jit_reduce
 from svrtune.solver.rules import converged, curvature, fall, is_free, pair_score, pair_step, rise
 from svrtune.solver.selection import LANES, select, survey
 
-MOST_ROWS = 8192  # in a working set: a row's index must fit in the low bits of a float32
-_INDEX = MOST_ROWS - 1
+MOST_ROWS = 2**16  # in a working set: a row's index must fit in the low bits of a float32
+MOST_GATHERED = 8192  # rows of a working set that is not the whole matrix
+_WHOLE = 0.6  # a working set with this share of the rows is not worth gathering
 _RESIDUAL, _RISE, _FALL, _DIAGONAL, _OLD_RESIDUAL = range(5)
 STEP_OVERHEAD = 128  # an iteration's fixed cost, in rows
 
 
 @jit
-def _tagged(score: np.float32, index: int) -> np.int32:
+def _index_bits(rows: int) -> np.int32:
+    return np.int32((1 << max(math.frexp(rows - 1.0)[1], 13)) - 1)
+
+
+@jit
+def _tagged(score: np.float32, index: int, bits: np.int32) -> np.int32:
     """LLVM vectorises an integer maximum but no arg-max, so the index rides in the low bits."""
-    return np.int32((np.float32(score).view(np.int32) & np.int32(~_INDEX)) | np.int32(index))
+    return np.int32((np.float32(score).view(np.int32) & np.int32(~bits)) | np.int32(index))
 
 
 @jit
@@ -52,7 +58,7 @@ def _iterate(
     m = len(rows)
     g, up, down, diagonal = state[_RESIDUAL], state[_RISE], state[_FALL], state[_DIAGONAL]
     beta, bound = coef[0], coef[1]
-    i = 0
+    i, bits = 0, _index_bits(m)
     for k in range(m):
         if g[k] + up[k] > g[i] + up[i]:
             i = k
@@ -64,11 +70,11 @@ def _iterate(
         for k in range(m):
             slope = gain - (g[k] + down[k])
             score = pair_score(slope, curvature(kii, diagonal[k], block[i, k]))
-            best = max(best, _tagged(score, k))
+            best = max(best, _tagged(score, k, bits))
             widest = max(widest, np.float32(slope).view(np.int32))
         if converged(np.int32(widest).view(np.float32), 0.0, tol):
             return iteration
-        j = best & _INDEX
+        j = best & bits
         if not gathered[j]:
             _gather(K, rows, j, block, gathered)
         bend = curvature(kii, diagonal[j], block[i, j])
@@ -83,8 +89,8 @@ def _iterate(
         best = np.int32(j)
         for k in range(m):
             g[k] -= t * (block[i, k] - block[j, k])
-            best = max(best, _tagged(g[k] + up[k] - floor, k))
-        i = int(best & _INDEX)
+            best = max(best, _tagged(g[k] + up[k] - floor, k, bits))
+        i = int(best & bits)
     return limit
 
 
@@ -114,7 +120,7 @@ def _coast(
     cannot take without crossing zero or its bound goes to the most similar row with room.
     Returns False if there was no such row.
     """
-    m = len(rows)
+    m, bits = len(rows), _index_bits(len(rows))
     g, diagonal, old_g = state[_RESIDUAL], state[_DIAGONAL], state[_OLD_RESIDUAL]
     beta, bound, old_beta, low, high = coef[0], coef[1], coef[2], coef[3], coef[4]
     for k in range(m):
@@ -132,10 +138,10 @@ def _coast(
         for k in range(m):
             room = (beta[k] + excess > low[k]) & (beta[k] + excess < high[k])
             likeness = np.float32(1) / curvature(kii, diagonal[k], block[i, k])
-            best = max(best, _tagged(likeness if room else np.float32(-1), k))
+            best = max(best, _tagged(likeness if room else np.float32(-1), k, bits))
         if best < 0:
             return False
-        j = best & _INDEX
+        j = best & bits
         if not gathered[j]:
             _gather(K, rows, j, block, gathered)
         beta[i] = target
@@ -150,6 +156,7 @@ def _solve_working_set(
     K: Singles,
     rows: Array,
     block: Singles,
+    gathered: Array,
     state: Singles,
     coef: Floats,
     epsilon: float,
@@ -160,7 +167,6 @@ def _solve_working_set(
     m = len(rows)
     g, old_g = state[_RESIDUAL], state[_OLD_RESIDUAL]
     beta, bound, old_beta = (coef[0], coef[1], coef[2])
-    gathered = np.zeros(m, np.bool_)
     iterations, streak, undo, done = 0, 0, False, False
     while True:
         if undo:
@@ -172,7 +178,7 @@ def _solve_working_set(
         for k in range(m):
             state[_RISE, k] = rise(beta[k], bound[k], epsilon)
             state[_FALL, k] = fall(beta[k], bound[k], epsilon)
-        epoch = min(m // 6, limit - iterations)
+        epoch = min(max(m, LANES) // 6, limit - iterations)
         taken = _iterate(K, rows, block, gathered, state, coef, epsilon, tol, epoch)
         iterations += taken
         if taken < epoch:
@@ -203,13 +209,15 @@ def trustworthy(scale: float, beta: Floats, tol: float) -> bool:
 @jit
 def subtract_rows(K: Singles, scale: float, rows: Array, amounts: Floats, r: Floats) -> int:
     """r -= scale·K[rows]ᵀ @ amounts. Returns how many amounts were not zero."""
-    used = 0
+    used, places, sizes = 0, np.zeros(len(rows) + 3, np.uint32), np.zeros(len(rows) + 3)
     for k in range(len(rows)):
-        if amounts[k] != 0:
-            used += 1
-            amount, row = amounts[k] * scale, rows[k]
-            for j in range(len(r)):
-                r[j] -= amount * K[row, j]
+        places[used], sizes[used] = rows[k], amounts[k] * scale
+        used += amounts[k] != 0
+    for k in range(0, used, 4):  # four at a time, to store r less often
+        i0, i1, i2, i3 = places[k], places[k + 1], places[k + 2], places[k + 3]
+        a0, a1, a2, a3 = sizes[k], sizes[k + 1], sizes[k + 2], sizes[k + 3]
+        for j in range(len(r)):
+            r[j] -= (a0 * K[i0, j] + a1 * K[i1, j]) + (a2 * K[i2, j] + a3 * K[i3, j])
     return used
 
 
@@ -232,15 +240,22 @@ def descend(
     `space` holds the working set's block, and so limits its size.
     """
     n = len(r)
-    most = min(int(math.sqrt(len(space))) // LANES * LANES, MOST_ROWS)
+    most = min(int(math.sqrt(len(space))) // LANES * LANES, MOST_GATHERED)
     extra = max(128, n // 16)
     steps, work = 0, 0.0
     while steps < most_steps and work < most_work:
-        gain, cost, _ = survey(r, beta, bound, epsilon)
+        gain, cost, free = survey(r, beta, bound, epsilon)
         if converged(gain, cost, tol):
             break
-        chosen = select(r, beta, bound, epsilon, extra, most)
-        m = (len(chosen) + LANES - 1) // LANES * LANES
+        whole = free + extra > min(_WHOLE * n, most) and n <= MOST_ROWS
+        if whole:
+            m, chosen, block = n, np.empty(n, np.uint32), K
+            for k in range(n):
+                chosen[k] = k
+        else:
+            chosen = select(r, beta, bound, epsilon, extra, most)
+            m = (len(chosen) + LANES - 1) // LANES * LANES
+            block = space[: m * m].reshape(m, m)
         unit = math.ldexp(1.0, -math.frexp(gain - cost)[1])
         rows = np.zeros(m, np.uint32)
         state, coef = np.zeros((5, m), np.float32), np.zeros((5, m))
@@ -250,12 +265,17 @@ def descend(
             state[_DIAGONAL, k] = K[row, row]
             coef[0, k], coef[1, k] = beta[row] * (scale * unit), bound[row] * (scale * unit)
         # Solving a working set much further than the rest of the problem is wasted.
-        target = max(0.8 * tol, 0.2 * (gain - cost)) * unit
+        target = max(0.8 * tol, (2e-4 if whole else 0.2) * (gain - cost)) * unit
         limit = min(most_steps - steps, int(most_work / (m + STEP_OVERHEAD)) + 1)
-        block = space[: m * m].reshape(m, m)
-        taken = _solve_working_set(K, rows, block, state, coef, epsilon * unit, target, limit)
+        gathered = np.zeros(m, np.bool_)
+        for k in range(m):
+            gathered[k] = whole
+        taken = _solve_working_set(
+            K, rows, block, gathered, state, coef, epsilon * unit, target, limit
+        )
         steps += max(taken, 1)
-        work += max(taken, 1) * (m + STEP_OVERHEAD) + n + 4 * m * min(m, 2 * taken)  # and gathering
+        work += max(taken, 1) * (m + STEP_OVERHEAD) + n
+        work += 0 if whole else 4 * m * min(m, 2 * taken)  # gathering
         change = coef[2]
         for k in range(len(chosen)):
             new = coef[0, k] / (scale * unit)

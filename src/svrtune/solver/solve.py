@@ -3,6 +3,7 @@
 import math
 import threading
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,19 +13,31 @@ from svrtune.kernels import gram
 from svrtune.kernels.gram import Block
 from svrtune.kernels.points import Points
 from svrtune.kernels.table import Kernel
+from svrtune.kernels.tiles import WIDE
 from svrtune.solver.landmarks import LINEAR, lift
 from svrtune.solver.linear import improve_linear
 from svrtune.solver.newton import DenseSystem, newton
+from svrtune.solver.rounding import rounding_of, settle
 from svrtune.solver.rules import converged
 from svrtune.solver.selection import LANES, select, survey
-from svrtune.solver.smo import MOST_ROWS, descend, subtract_rows, trustworthy, work_slice
+from svrtune.solver.smo import (
+    MOST_GATHERED,
+    MOST_ROWS,
+    descend,
+    subtract_rows,
+    trustworthy,
+    work_slice,
+)
 
 _NEWTON_STEPS = 3000  # far more than a solve that can converge takes
 _NEWTON_ROWS = 2560  # one factorisation then takes about 0.2 s
 _LINEAR_ROWS, _LINEAR_ROUNDS = 2000, 50  # with fewer rows, a linear kernel's matrix is faster
 _SWEEP_ROWS, _NEIGHBOURHOOD = 1536, 2560  # blocks of these sizes are quick to fill and to solve
+_SAMPLED_ROWS = 500  # with fewer, the final check takes all rows
+_STEPS_IN_PLACE, _SMALL_SET = 4, 2048  # for each row; rows of a set that is always copied
+_MANY_FREE = 0.2  # of the rows: blocks that hold so many are worked out again too often
 _FALSE_ENDS = 4  # being "done" this often shows that float32 cannot hold a problem
-_WHOLE_MATRIX_ROWS = 4096  # above this, one fit is faster on blocks of the matrix
+_WHOLE_MATRIX_ROWS = 6000  # above this, one fit is faster on blocks of the matrix
 
 _scratch = threading.local()
 
@@ -48,6 +61,7 @@ class Solution:
     gap: float
     converged: bool
     coef: Floats  # of each row in the fitted function: β, unless there are landmarks
+    suits_single: bool  # whether float32 kernel values were seen to err by less than the tolerance
 
 
 def default_budget(rows: int) -> int:
@@ -61,7 +75,7 @@ def _square_side(memory: float, itemsize: int) -> int:
 
 def working_space(rows: int, memory: float) -> Singles:
     """This thread's room for a working set's block. Fresh pages would cost more than a warm fit."""
-    size = min(rows + -rows % LANES, _square_side(memory / 4, 4), MOST_ROWS) ** 2
+    size = min(rows + -rows % LANES, _square_side(memory / 4, 4), MOST_GATHERED) ** 2
     if size > 2**22:  # too large to keep
         return np.empty(size, np.float32)
     if len(getattr(_scratch, "space", ())) <= size:
@@ -78,7 +92,7 @@ def residual(
     shared: Block | None,
     resources: Resources,
 ) -> Floats:
-    """y - Kβ, from the float32 matrix if it is given and otherwise in float64."""
+    """y - Kβ, from the float32 matrix if it is given and otherwise from the points."""
     if shared is None and kernel.is_linear:
         return np.asarray(y - points.X @ rows_combined(points.X, beta))
     if shared is None:
@@ -98,10 +112,13 @@ def needs_no_matrix(kernel: Kernel, points: Points) -> bool:
     return rows > _LINEAR_ROWS and (not stored or columns <= min(rows / 4, _NEWTON_ROWS))
 
 
-def _takes_whole_matrix(problem: Problem, resources: Resources) -> bool:
-    """Whether one fit is faster on it than on blocks. A sum's values cost much more than others."""
+def _takes_whole_matrix(problem: Problem, resources: Resources, free: int = 0) -> bool:
+    """Whether one fit is faster on it than on blocks."""
     most = gram.MOST_MATRIX_ROWS if problem.kernel.summands else _WHOLE_MATRIX_ROWS
-    return len(problem.y) <= min(most, _square_side(resources.memory / 2, 4))
+    rows, columns = problem.points.X.shape
+    if (columns >= WIDE or free > _MANY_FREE * rows) and resources.gpu is None:
+        most = MOST_ROWS
+    return int(rows) <= min(most, _square_side(resources.memory / 2, 4))
 
 
 class _Run:
@@ -113,13 +130,38 @@ class _Run:
         self.iterations = self.newton_steps = 0
         self.use_newton = self.newton_failed = self.restarted = False
         self.space = np.empty(0, np.float32)
+        self.exact = True  # whether r is free of float32's rounding
+        self.rounding = 0.0  # the most that was seen of it
+
+    @cached_property
+    def fast(self) -> Points:
+        return gram.fastest(self.problem.kernel, self.problem.points, self.resources)
 
     def survey(self) -> tuple[float, float, int]:
         return survey(self.r, self.beta, self.problem.bound, self.problem.epsilon)
 
     def refresh(self) -> None:
         p = self.problem
-        self.r = residual(p.kernel, p.points, p.y, self.beta, None, self.resources)
+        self.r, self.exact = (
+            residual(p.kernel, p.points, p.y, self.beta, None, self.resources),
+            True,
+        )
+
+    def check(self, tol: float) -> bool:
+        """Whether the gap is at most `tol` in float64 too."""
+        p, used = self.problem, np.flatnonzero(self.beta)
+        if len(self.r) < _SAMPLED_ROWS or p.kernel.is_linear or self.iterations >= self.budget:
+            self.refresh()
+            return converged(*self.survey()[:2], tol)
+        vectors, coef = p.points[used], self.beta[used]
+
+        def exact(rows: Ints) -> Floats:
+            return p.y[rows] - gram.weighted_sum(
+                p.kernel, p.points[rows], vectors, coef, self.resources
+            )
+
+        self.rounding = max(self.rounding, rounding_of(self.r, p.points.norms, exact))
+        return settle(self.r, self.beta, p.bound, p.epsilon, tol, self.rounding, exact)
 
     def smo(self, K: Block, r: Floats, beta: Floats, bound: Floats, tol: float) -> None:
         """Descend until the gap is `tol`, the budget is spent or Newton would be cheaper."""
@@ -130,18 +172,26 @@ class _Run:
             self.resources.check()
             left = self.budget - self.iterations
             if (gpu := self.resources.gpu) is None:
-                steps = descend(K.values, K.scale, r, beta, bound, epsilon, tol, space, left, work)
+                # Copying a large working set pays only once its rows are picked again and again.
+                early = self.iterations - start < _STEPS_IN_PLACE * len(r)
+                room = space[: max(_SMALL_SET, len(r) // 3) ** 2] if early else space
+                steps = descend(K.values, K.scale, r, beta, bound, epsilon, tol, room, left, work)
             else:
                 from svrtune.solver import on_gpu
 
                 steps = on_gpu.descend(gpu, K, (beta, r, bound), epsilon, tol, left)
             self.iterations += steps
             gain, cost, free = survey(r, beta, bound, epsilon)
-            if converged(gain, cost, tol) or free + LANES > self.smo_rows < len(r):
+            if converged(gain, cost, tol) or self.crowded(len(r), free):
                 return
             if self.crawls(self.iterations - start, len(r), free):
                 self.use_newton = True
                 return
+
+    def crowded(self, rows: int, free: int) -> bool:
+        """Whether no working set on the matrix of so many rows can hold the free ones."""
+        in_place = rows <= MOST_ROWS and self.resources.gpu is None
+        return not in_place and free + LANES > self.smo_rows < rows
 
     def crawls(self, steps: int, rows: int, free: int) -> bool:
         """Whether SMO has already spent what about 60 Newton steps would, in rows visited."""
@@ -167,7 +217,7 @@ class _Run:
 
     @property
     def smo_rows(self) -> int:
-        return min(_square_side(self.resources.memory / 4, 4), MOST_ROWS)
+        return min(_square_side(self.resources.memory / 4, 4), MOST_GATHERED)
 
     @property
     def block_rows(self) -> int:
@@ -237,9 +287,13 @@ class _Run:
         return np.union1d(worst, pool[np.argsort(-likeness)[: size - len(worst)]])
 
     def improve(self, rows: Ints, target: float) -> None:
-        """Solve on some rows, then update every residual in float64."""
-        p, n = self.problem, len(self.r)
-        points, r, beta, bound = p.points[rows], self.r[rows], self.beta[rows], p.bound[rows]
+        """Solve on some rows, then update every residual."""
+        p, n, every = (
+            self.problem,
+            len(self.r),
+            self.problem.points if self.use_newton else self.fast,
+        )
+        points, r, beta, bound = every[rows], self.r[rows], self.beta[rows], p.bound[rows]
         if self.use_newton:
             system = DenseSystem(gram.values(p.kernel, points, points))
             if not newton(system, r, beta, bound, p.epsilon, target, self.proceed):
@@ -256,7 +310,8 @@ class _Run:
             self.smo(K, r, beta, bound, target)
         change = np.zeros(n)
         change[rows], self.beta[rows] = beta - self.beta[rows], beta
-        self.r = residual(p.kernel, p.points, self.r, change, None, self.resources)
+        self.r = residual(p.kernel, every, self.r, change, None, self.resources)
+        self.exact &= not every.is_single
 
 
 def solve(
@@ -276,53 +331,50 @@ def solve(
     n = len(problem.y)
     if resources.gpu is not None:
         resources = resources.with_memory(min(resources.memory, resources.gpu.memory))
-    if shared is None and verify:
-        points = gram.with_dots(
-            problem.kernel, problem.points, resources.with_memory(resources.memory // 8)
-        )
-        problem = replace(problem, points=points)
-    beta, r = start or (np.zeros(n), None)
+    kernel, (beta, r) = problem.kernel, start or (np.zeros(n), None)
     run = _Run(problem, resources, beta, problem.y.copy() if r is None else r)
-    linear, exact = shared is None and needs_no_matrix(problem.kernel, problem.points), r is None
+    linear, run.exact = shared is None and needs_no_matrix(kernel, problem.points), r is None
     if shared is None and not linear and _takes_whole_matrix(problem, resources):
-        shared = gram.block(problem.kernel, problem.points, resources)
-    if exact and start and shared is not None and problem.kernel.summands and resources.gpu is None:
-        # A sum's values are too dear to work out again, only for a start.
-        run.r, exact = (
-            residual(problem.kernel, problem.points, problem.y, beta, shared, resources),
-            False,
-        )
-    elif exact and start:
+        shared = gram.block(kernel, run.fast, resources)
+    if start and r is None and kernel.is_linear:
         run.refresh()
+    elif start and r is None:
+        known = shared if resources.gpu is None else None
+        points = run.fast if known is None else problem.points
+        run.r, run.exact = residual(kernel, points, problem.y, beta, known, resources), False
     if linear:
         run.linear(tol)  # whatever it leaves falls to the general method below
     elif shared is None and not beta.any():
         run.sweep(tol)
-    refreshes = 0
+    false_ends = 0
     while True:
         gain, cost, free = run.survey()
-        finished = converged(gain, cost, tol) or run.iterations >= run.budget
-        if finished and (
-            exact or (not verify and trustworthy(shared.scale if shared else 0.0, beta, tol))
-        ):
-            break
-        if free + LANES > run.smo_rows < n:
+        if crowded := run.crowded(n, free):
             shared = None  # working sets must then be chosen by nearness
-        if not exact and (finished or run.use_newton or shared is None):
+        if converged(gain, cost, tol) or run.iterations >= run.budget:
+            trusted = not verify and trustworthy(shared.scale if shared else 1.0, beta, tol)
+            if run.exact or trusted or run.check(tol):
+                break
+            false_ends += 1
+            run.use_newton |= false_ends >= _FALSE_ENDS and not run.newton_failed
+        elif run.use_newton and not run.exact:
             run.refresh()
-            exact, refreshes = True, refreshes + 1
-            run.use_newton |= refreshes >= _FALSE_ENDS and not run.newton_failed
+        elif not (shared or crowded or run.use_newton) and _takes_whole_matrix(
+            problem, resources, free
+        ):
+            run.space = np.empty(0, np.float32)
+            shared = gram.block(kernel, run.fast, resources)
         elif shared is None or run.use_newton:
             run.improve_worst(tol, gain - cost)
             drifting = np.abs(beta).sum() * 1e-7 > tol and run.iterations > 100 * n
             run.use_newton |= bool(drifting) and not run.newton_failed
         else:
-            run.smo(shared, run.r, beta, problem.bound, 0.95 * tol if verify else tol)
-            exact = False
+            run.smo(shared, run.r, beta, problem.bound, 0.85 * tol if verify else tol)
+            run.exact = False
     # Any intercept between gain and cost is optimal; the middle has the least violation.
-    intercept = 0.5 * (gain + cost)
-    gap = max(gain - cost, 0.0)
-    return Solution(beta, run.r, intercept, run.iterations, gap, converged(gain, cost, tol), beta)
+    gain, cost, _ = run.survey()
+    ending = run.iterations, max(gain - cost, 0.0), converged(gain, cost, tol)
+    return Solution(beta, run.r, 0.5 * (gain + cost), *ending, beta, 0 < run.rounding < tol)
 
 
 def solve_for_model(
