@@ -70,13 +70,13 @@ def test_the_plain_variant_yields_only_to_a_better_one(data):
     search = search_on(*data)
     (plain,) = try_out([stages.auto_start(search).variant], search)
     scaling = plain.variant.transform.scaling
-    stretches = ([1.0, 1, 1], [0.0, 1, 1], [1.0, 0.3, 0])  # y needs columns 0 and 1
-    same, blind, apt = try_out(
+    stretches = ([0.8, 0.8, 1], [0.0, 1, 1], [1.0, 0.3, 0])  # y needs columns 0 and 1
+    worse, blind, apt = try_out(
         [plain.variant.but(FeatureTransform([scaling.stretched(np.array(s))])) for s in stretches],
         search,
     )
-    assert winner([plain, blind, same], search) is plain
-    assert winner([plain, blind, apt, same], search) is apt
+    assert winner([plain, blind, worse], search) is plain
+    assert winner([plain, blind, apt, worse], search) is apt
 
 
 def test_the_local_grid_climbs_from_a_poor_start_to_a_full_grids_best():

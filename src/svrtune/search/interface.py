@@ -46,6 +46,7 @@ class Variant:
     near: Hyperparameters | None = None  # where the Gaussian process starts looking
     lesson: Lesson | None = None  # from which the transform, `near` and `learnt` come
     learnt: Kernel | None = None  # the whole kernel, if a likelihood chose it
+    landmarks: int | None = None  # how many, if they were seen to do as well as all rows
 
     def but(self, transform: FeatureTransform | None = None, **choices: Any) -> "Variant":
         """A copy with this transform, and with these fields of `Choices`."""
@@ -81,16 +82,15 @@ class Search:
         self.tried: list[
             Proposal
         ] = []  # the variants without a lesson that were compared; plain first
-        self._prepared: dict[tuple[int, TargetTransform, bool], PreparedData] = {}
+        self._prepared: dict[tuple[int, TargetTransform, bool, int | None], PreparedData] = {}
 
     def propose(self, variant: Variant) -> Proposal:
         """Prepare the variant's rows, and start its ranges at its likeliest values."""
         transform, target, s = variant.transform, variant.target, self.settings
         kernel = variant.learnt or Kernel(variant.kernel, 1.0, s.coef0, s.degree)
-        if (key := (id(transform), target, kernel.ignores_offset)) not in self._prepared:
-            self._prepared[key] = PreparedData.of(
-                self.unique, transform, target, kernel, self.max_support
-            )
+        most = variant.landmarks or self.max_support
+        if (key := (id(transform), target, kernel.ignores_offset, most)) not in self._prepared:
+            self._prepared[key] = PreparedData.of(self.unique, transform, target, kernel, most)
         if variant.learnt is not None and variant.near is not None:
             rows = s.growth * len(self.unique)
             return Proposal(

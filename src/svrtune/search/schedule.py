@@ -1,11 +1,12 @@
 """Which stages run, and on how many rows. A large table is searched on ever larger samples."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from svrtune.search.analytic import choose_analytic
 from svrtune.search.interface import Proposal, Search, Stage
+from svrtune.search.landmarks import choose_landmarks
 from svrtune.search.lessons import on_all_rows
 from svrtune.search.local_grid import (
     few_fits,
@@ -93,6 +94,8 @@ def rounds(settings: Settings, rows: int) -> list[Round]:
         plain: list[Stage] = [partial(local_grid, moves=2), polish] if n <= GRID_ROWS else [step_up]
         learnt: Stage = _score if thrifty or n > GRID_ROWS else few_fits
         found.append(Round(n, [_either([learnt], plain)]))
+    if rows > SEARCH_ROWS and not sparse:
+        found[-1] = replace(found[-1], stages=[*found[-1].stages, choose_landmarks])
     if sparse:  # the rule needs every fold, for its standard error
         found.append(Round(found[-1].rows, [sparsest_tube], all_folds=True))
     return [*found, Round(rows, [_score])] if rows > SEARCH_ROWS else found

@@ -156,7 +156,7 @@ def tune(data: TargetData, settings: Settings, resources: Resources) -> SearchRe
         known = backend.matrix(winner.data, winner.kernel)
     backend.release()
     unique = tuning.some(max(len(searched), tuning.clock.affordable_rows()))
-    most = tuning.max_support(len(unique), best.candidate.kernel.name)
+    most = leader.variant.landmarks or tuning.max_support(len(unique), best.candidate.kernel.name)
     deadline = resources.deadline + _GRACE * (settings.time_limit or 0)
     given, known = for_solving(resources).until(deadline), known if unique is searched else None
     fit = refit(best, searched, engine, unique, most, given, known)

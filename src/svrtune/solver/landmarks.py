@@ -16,6 +16,7 @@ from svrtune.kernels.table import Kernel
 
 LINEAR = Kernel("linear")
 _POOL, _POOL_EACH = 2000, 8  # rows to choose among: at least so many, and so many for each landmark
+_MOST_STORED = 2**30  # bytes; beyond them, a solve is too few passes for storing to save much
 _RANK = 1e-11  # of the largest eigenvalue; smaller ones are rounding error
 _LEAST_BYTES, AMPLE_BYTES = 160, 300  # for each pair of landmarks: in one solve, and in a search
 
@@ -77,7 +78,7 @@ class Lifted:
 
 
 def lift(kernel: Kernel, points: Points, landmarks: Ints, resources: Resources) -> Lifted:
-    """The features are stored if they fit in half of the memory."""
+    """The features are stored if they are few, and fit in half of the memory."""
     if _LEAST_BYTES * len(landmarks) ** 2 > resources.memory:
         raise InputError(
             f"max_support_vectors needs about {(AMPLE_BYTES * len(landmarks) ** 2 >> 20) + 1} MB "
@@ -89,7 +90,7 @@ def lift(kernel: Kernel, points: Points, landmarks: Ints, resources: Resources) 
     kept = sizes > _RANK * max(sizes[-1], 1e-290)
     basis = vectors[:, kept] / np.sqrt(sizes[kept]) if kept.any() else np.zeros((len(sizes), 1))
     X, n = _OnDemand(kernel, points, marks, basis, resources), len(points)
-    if 8 * n * basis.shape[1] > resources.memory // 2:
+    if 8 * n * basis.shape[1] > min(resources.memory // 2, _MOST_STORED):
         return Lifted(Points(X, np.broadcast_to(square.diagonal().max(), n)), basis, landmarks)
     stored, step = np.empty(X.shape), max(64, 2**17 // len(landmarks))
 

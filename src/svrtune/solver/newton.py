@@ -59,7 +59,7 @@ def prox(z: float, shrink: float, bound: float) -> float:
 
 
 @jit
-def _project(z: Floats, shrink: float, bound: Floats) -> Floats:
+def project(z: Floats, shrink: float, bound: Floats) -> Floats:
     out = np.empty(len(z))
     for k in range(len(z)):
         out[k] = prox(z[k], shrink, bound[k])
@@ -89,7 +89,7 @@ def _balance(z: Floats, total: float, shrink: float, bound: Floats) -> float:
     return _root(lambda t: total - _pull(z, t, ones, shrink, bound), -reach, reach, 1e-15 * reach)
 
 
-def _line_search(
+def line_search(
     z: Floats, move: Floats, slope: float, bend: float, shrink: float, bound: Floats
 ) -> float:
     return _root(lambda t: slope + t * bend - _pull(z, t, move, shrink, bound), 0.0, 1.0, 1e-9)
@@ -112,11 +112,11 @@ def _proximal_step(
         if not proceed():
             break
         z = centre + sigma * (r - b)
-        p = _project(z, shrink, bound)
+        p = project(z, shrink, bound)
         if not ((p != 0) & (np.abs(p) < bound)).any():
             # No free row ties the intercept down, so move it until the sum is right.
             t = _balance(z, total, shrink, bound)
-            b, z, p = b + t / sigma, z - t, _project(z - t, shrink, bound)
+            b, z, p = b + t / sigma, z - t, project(z - t, shrink, bound)
         free = np.flatnonzero((p != 0) & (np.abs(p) < bound))
         target = p.copy()
         target[free] = w[free]
@@ -133,11 +133,11 @@ def _proximal_step(
         Kd = system.pull(pushed)
         move = sigma * (Kd + db)
         feasible = (target[free] * p[free] >= 0).all() and (np.abs(target) <= bound).all()
-        if feasible and np.abs(_project(z - move, shrink, bound) - target).max() <= sigma * tol:
+        if feasible and np.abs(project(z - move, shrink, bound) - target).max() <= sigma * tol:
             return (target, r - Kd, b + db), step
         d = target - w
         slope, bend = sigma * float(Kd @ w + db * total), sigma * float(Kd @ d)
-        t = _line_search(z, move, slope, bend, shrink, bound)
+        t = line_search(z, move, slope, bend, shrink, bound)
         if t == 0:
             break
         w, r, b = w + t * d, r - t * Kd, b + t * db

@@ -36,6 +36,7 @@ _SWEEP_ROWS, _NEIGHBOURHOOD = 1536, 2560  # blocks of these sizes are quick to f
 _SAMPLED_ROWS = 500  # with fewer, the final check takes all rows
 _STEPS_IN_PLACE, _SMALL_SET = 4, 2048  # for each row; rows of a set that is always copied
 _MANY_FREE = 0.2  # of the rows: blocks that hold so many are worked out again too often
+_HOPELESS = 100  # tolerances of rounding
 _FALSE_ENDS = 4  # being "done" this often shows that float32 cannot hold a problem
 _WHOLE_MATRIX_ROWS = 6000  # above this, one fit is faster on blocks of the matrix
 
@@ -184,7 +185,8 @@ class _Run:
             gain, cost, free = survey(r, beta, bound, epsilon)
             if converged(gain, cost, tol) or self.crowded(len(r), free):
                 return
-            if self.crawls(self.iterations - start, len(r), free):
+            rough = not trustworthy(K.scale, beta, _HOPELESS * tol)
+            if self.crawls(self.iterations - start, len(r), free, rough):
                 self.use_newton = True
                 return
 
@@ -193,13 +195,17 @@ class _Run:
         in_place = rows <= MOST_ROWS and self.resources.gpu is None
         return not in_place and free + LANES > self.smo_rows < rows
 
-    def crawls(self, steps: int, rows: int, free: int) -> bool:
-        """Whether SMO has already spent what about 60 Newton steps would, in rows visited."""
+    def crawls(self, steps: int, rows: int, free: int, rough: bool) -> bool:
+        """Whether SMO has already spent, in rows visited, what Newton's method would.
+
+        Where float32 is too `rough` for the coefficients, it only goes astray, and yields sooner.
+        """
         if self.newton_failed or steps < 40 * rows or free > 0.8 * self.newton_rows:
             return False
         if steps > self.budget // 2:  # Newton must get its turn
             return True
-        return steps * (free + 256) > 60 * (1e6 + 0.05 * free**3 + 2 * min(rows, free + 1024) ** 2)
+        newton_step = 1e6 + 0.05 * free**3 + 2 * min(rows, free + 1024) ** 2
+        return steps * (free + 256) > (5 if rough else 60) * newton_step
 
     @property
     def newton_rows(self) -> int:

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from svrtune._utils.arrays import Floats
 from svrtune._utils.jit import jit
 from svrtune.solver.rules import is_free
@@ -25,3 +27,16 @@ def rescale(beta: Floats, old_bound: Floats, bound: Floats, ratio: float) -> flo
         if abs(beta[k]) > bound[k] * (1 - 1e-14):
             beta[k] = math.copysign(bound[k], beta[k])
     return factor
+
+
+def rebalance(beta: Floats, bound: Floats, slack: Floats) -> None:
+    """Make Σβ exactly zero: by the free rows, or failing them those nearest the tube's edge."""
+    sign, excess = -np.sign(beta.sum()), abs(beta.sum())
+    room = np.where(beta * sign >= 0, bound - np.abs(beta), np.abs(beta))
+    spare = room * ((beta != 0) & (np.abs(beta) < bound))
+    if spare.sum() > excess:
+        beta += sign * spare * (excess / spare.sum())
+        return
+    order = np.argsort(np.where(spare > 0, 0, slack))
+    beta[order] += sign * np.clip(excess - (np.cumsum(room[order]) - room[order]), 0, room[order])
+    np.clip(beta, -bound, bound, out=beta)

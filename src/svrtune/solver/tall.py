@@ -1,0 +1,110 @@
+"""The linear kernel on many more rows than columns, such as landmark features.
+
+With so many rows the loss is nearly smooth. A few Newton steps on
+
+    ½|w|² + Σ boundᵢ·loss(yᵢ - xᵢ·w - b),   with the loss's corners rounded off,
+
+show on which side of the tube's edge almost every row lies. Only the rows near the edge are then
+solved exactly. See Portnoy and Koenker, Statistical Science 12, 1997.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from svrtune._utils.arrays import Floats
+from svrtune._utils.lapack import cholesky_solve
+from svrtune._utils.resources import Resources
+from svrtune.kernels.points import Points
+from svrtune.solver.features import FeatureSystem
+from svrtune.solver.newton import line_search, newton, project
+from svrtune.solver.rules import converged
+from svrtune.solver.selection import survey
+from svrtune.solver.warm import rebalance
+
+_TALL, _LEAST_CELLS = 40, 2**20  # rows for each column; and cells, below which nothing is saved
+_CORNER_ROWS, _EDGE_ROWS = 10, 12  # for each column: in the rounded corners, and solved exactly
+_LEAST_ROWS = 1000
+_MOST_STEPS = 40
+_WARM = 0.1  # of the errors: the first width of the corners, when there is a start
+_SETTLED = 0.1  # of the corners' width: a step that moves the predictions less ends the rounding
+
+
+def is_tall(points: Points) -> bool:
+    rows, columns = points.X.shape
+    return bool(rows >= max(_TALL * columns, 8 * _LEAST_ROWS) and rows * columns >= _LEAST_CELLS)
+
+
+def _rounded_start(
+    system: FeatureSystem,
+    r: Floats,
+    beta: Floats,
+    bound: Floats,
+    epsilon: float,
+    tol: float,
+    proceed: Callable[[], bool],
+) -> tuple[Floats, Floats, Floats]:
+    """A β that is nearly optimal, the errors that go with it, and its residual."""
+    used, finest = bound > 0, 0.01 * tol
+    wanted = max(_CORNER_ROWS * system.X.shape[1], _LEAST_ROWS)
+    first = w = pushed = system.push(beta)
+    errors = r - np.median(r[used])
+    width = max(float(np.abs(errors[used]).mean()) * (_WARM if beta.any() else 1), finest)
+    for _ in range(_MOST_STEPS):
+        sigma = float(bound[used].mean()) / width
+        z, shrink = sigma * errors, sigma * max(epsilon - width / 2, 0)
+        new = project(z, shrink, bound)
+        pushed, beta = pushed + system.push(new - beta), new
+        corner = np.flatnonzero((beta != 0) & (np.abs(beta) < bound))
+        if not len(corner) or not proceed():
+            break
+        # A sample of the corners gives the curvature. Centring it takes care of the intercept.
+        sample = corner[:: 1 + len(corner) // (2 * wanted)]
+        square, (total,) = system.moments(sample, np.ones((1, len(sample))))
+        mean, stiffness = total / len(sample), sigma * len(corner)
+        curvature = stiffness * (square / len(sample) - np.outer(mean, mean))
+        ridge = 1 + 1e-12 * stiffness * system.size
+        step = cholesky_solve(curvature, ridge, pushed - w - beta.sum() * mean)[0]
+        move = system.pull(step) + (beta.sum() / stiffness - mean @ step)
+        t = line_search(z, sigma * move, sigma * w @ step, sigma * step @ step, shrink, bound)
+        w, errors = w + t * step, errors - t * move
+        moved = t * float(np.sqrt(np.mean(move[used] ** 2)))
+        narrowest = max(width * wanted / len(corner), finest)
+        if moved < _SETTLED * width and narrowest > width / 1.5:
+            break
+        width = min(width, max(narrowest, 2 * moved))
+    slack = np.where(used, np.abs(np.abs(errors) - epsilon), np.inf)
+    balanced = beta.copy()
+    rebalance(balanced, bound, slack)
+    return balanced, slack, r - system.pull(pushed + system.push(balanced - beta) - first)
+
+
+def improve_tall(
+    points: Points,
+    r: Floats,
+    beta: Floats,
+    bound: Floats,
+    epsilon: float,
+    tol: float,
+    resources: Resources,
+    proceed: Callable[[], bool],
+) -> bool:
+    """Improve β and r in place until the gap is at most `tol`. Returns whether it got there."""
+    system, (n, width) = FeatureSystem(points, resources), points.X.shape
+    beta[:], slack, r[:] = _rounded_start(system, r, beta, bound, epsilon, tol, proceed)
+    size, chosen = max(_EDGE_ROWS * width, 2 * _LEAST_ROWS), np.zeros(n, bool)
+    while True:
+        chosen[np.argpartition(slack, min(size, n - 1))[:size]] = True
+        rows = np.flatnonzero((chosen | (beta != 0) & (np.abs(beta) < bound)) & (bound > 0))
+        if 2 * len(rows) > n or 8 * len(rows) * width > resources.memory:
+            return newton(system, r, beta, bound, epsilon, tol, proceed)
+        edge, part = FeatureSystem(Points.of(system.rows(rows)), resources), beta[rows]
+        went_well = newton(edge, r[rows], part, bound[rows], epsilon, 0.5 * tol, proceed)
+        r -= system.pull(edge.push(part - beta[rows]))
+        beta[rows] = part
+        if not went_well or converged(*survey(r, beta, bound, epsilon)[:2], tol):
+            return went_well
+        # How far each row is from having to move; negative if it must.
+        errors = r - np.mean(survey(r[rows], part, bound[rows], epsilon)[:2])
+        slack = np.where(beta == 0, epsilon - np.abs(errors), errors * np.sign(beta) - epsilon)
+        slack[bound == 0], size = np.inf, size * 3 // 2
