@@ -86,3 +86,16 @@ def rmse(truth: np.ndarray, predicted: np.ndarray) -> float:
 
 def geomean(values) -> float:
     return float(np.exp(np.mean(np.log(np.asarray(values, float)))))
+
+
+def mixed(rows: int, numbers: int = 6, texts: int = 3, seed: int = 0) -> tuple[pd.DataFrame, np.ndarray]:
+    """Like `generated`, as a frame with gaps, a column of yes and no, and categories."""
+    (X, y), r = generated(rows, numbers, seed), np.random.default_rng(seed + 1000)
+    X[:, -1][r.random(rows) < 0.05] = np.nan
+    columns = {f"x{j}": X[:, j].round(4) for j in range(numbers)}
+    for j in range(texts):
+        levels = ["no", "yes"] if j == 0 else [f"kind {k}" for k in range(3 + 7 * j % 11)]
+        codes = r.integers(len(levels), size=rows)
+        columns[f"t{j}"] = np.array(levels)[codes]
+        y = y + np.cos(codes + j) / (1 + j)
+    return pd.DataFrame(columns), y

@@ -41,21 +41,21 @@ def reference_search(X, y, svr=sklearn_svr) -> GridSearchCV:
 
 def fit_reference(X, y):
     """On a frame: text becomes 0/1 columns, and a gap becomes the median."""
-    text = OneHotEncoder(handle_unknown="ignore", sparse_output=False), _text_columns(X)
+    text = OneHotEncoder(handle_unknown="ignore", sparse_output=False), text_columns(X)
     encoder = make_column_transformer(text, remainder=SimpleImputer(strategy="median"))
     prepare, mean, spread = make_pipeline(encoder, StandardScaler()), y.mean(), y.std()
     model = reference_search(prepare.fit_transform(X), (y - mean) / spread)
     return lambda new: model.predict(prepare.transform(new)) * spread + mean
 
 
-def _text_columns(X):
+def text_columns(X):
     return list(X.select_dtypes(exclude=["number", "bool"]))
 
 
 def fit_catboost(X, y, threads):
     from catboost import CatBoostRegressor
 
-    gaps = dict.fromkeys(text := _text_columns(X), "")
+    gaps = dict.fromkeys(text := text_columns(X), "")
     model = CatBoostRegressor(thread_count=threads, verbose=0, allow_writing_files=False)
     model.fit(X.fillna(gaps), y, cat_features=text)
     return lambda new: model.predict(new.fillna(gaps))

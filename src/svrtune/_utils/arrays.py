@@ -25,18 +25,22 @@ def dense(X: Matrix) -> Floats:
 
 def squared_norms(X: Matrix) -> Floats:
     if is_sparse(X):
-        return np.asarray(type(X)((X.data**2, X.indices, X.indptr), X.shape).sum(axis=1))
+        norms, filled = np.zeros(X.shape[0]), np.flatnonzero(np.diff(X.indptr))
+        norms[filled] = np.add.reduceat(X.data**2, X.indptr[filled])
+        return norms
     return np.asarray(np.einsum("ij,ij->i", X, X))
 
 
 def column_medians(X: Matrix, rows: int = 1000) -> Floats:
     """Medians of about so many evenly spaced rows; zero for mostly empty sparse columns."""
-    X = X[:: max(1, X.shape[0] // rows)]
+    step = max(1, X.shape[0] // rows)
     if not is_sparse(X):
-        return np.asarray(np.sort(X, axis=0)[len(X) // 2], np.float64)
+        some = np.sort(X[::step], axis=0)
+        return np.asarray(some[len(some) // 2], np.float64)
     medians = np.zeros(X.shape[1])
     filled = np.flatnonzero(2 * np.bincount(X.indices, minlength=X.shape[1]) >= X.shape[0])
-    medians[filled] = column_medians(X[:, filled].toarray())
+    if len(filled):
+        medians[filled] = column_medians(X[::step][:, filled].toarray(), X.shape[0])
     return medians
 
 

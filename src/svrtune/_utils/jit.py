@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from llvmlite import ir
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -34,6 +36,20 @@ def jit(function: F) -> F:
 def jit_reduce(function: F) -> F:
     """Like `jit`, for input without NaN: sums and maxima may be reordered into vector code."""
     return _compile(function, _REORDER)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(context: Any, array: Any, index: Any) -> Any:
+    """Ask for the memory at a flat index of an array, without waiting. Any index is safe."""
+
+    def generate(target: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = target.make_array(array)(target, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read, and keep
+
+    return numba.void(array, numba.intp), generate
 
 
 @contextlib.contextmanager

@@ -1,7 +1,9 @@
 """How much memory a job may use."""
 
 import contextlib
+import functools
 import re
+import time
 from pathlib import Path
 
 from svrtune._utils.errors import InputError
@@ -27,6 +29,12 @@ def available_memory(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     return free
 
 
+@functools.lru_cache(1)
+def _available_at(second: int) -> int:
+    """Asking takes a third of a small fit's time, so an answer serves for a second."""
+    return available_memory()
+
+
 def memory_bytes(limit: float | str | None) -> int:
     """`memory_limit` in bytes: a number of bytes, a text such as "2GB", or None.
 
@@ -34,7 +42,7 @@ def memory_bytes(limit: float | str | None) -> int:
     """
     if limit is None:
         # A power of two, so that small changes in free memory do not change the solver's path.
-        return max(1 << (available_memory() * 2 // 3).bit_length() >> 1, LEAST_MEMORY)
+        return max(1 << (_available_at(int(time.monotonic())) * 2 // 3).bit_length() >> 1, LEAST_MEMORY)
     match = re.fullmatch(r"\s*(\d+\.?\d*(?:e\+?\d+)?)\s*([kmgt]?)i?b?\s*", str(limit).lower())
     if match is None or float(match[1]) * _UNITS[match[2]] < LEAST_MEMORY:
         raise InputError(

@@ -103,6 +103,12 @@ def require_finite(
         raise InputError(f"{name} contains {what} at {_place(row, column, labels)}")
 
 
+def _is_plain(values: Any, dimensions: int, types: Sequence[type]) -> bool:
+    """Whether scikit-learn's check, which takes as long as a small fit, would change nothing."""
+    known = type(values) is np.ndarray or is_sparse(values)
+    return bool(known and values.dtype in types and values.ndim == dimensions and values.size)
+
+
 def matrix(X: Any, allow_nan: bool = False, keep_single: bool = False) -> Matrix:
     """X as a float64 array or a canonical CSR array. The caller's arrays are never written to.
 
@@ -110,14 +116,15 @@ def matrix(X: Any, allow_nan: bool = False, keep_single: bool = False) -> Matrix
     """
     labels, dense_single = None, keep_single and not is_sparse(X)
     types = [np.float64, np.float32] if dense_single else [np.float64]
-    if not (type(X) is np.ndarray and X.dtype in types and X.ndim == 2 and X.size):
+    if is_sparse(X):
+        from scipy.sparse import csr_array
+
+        if not (X := csr_array(X)).has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+    if not _is_plain(X, 2, types):
         refuse_masked("X", X)
         labels = column_labels(X)
-        if is_sparse(X):
-            from scipy.sparse import csr_array
-
-            X = csr_array(X.copy())
-            X.sum_duplicates()
         X = check_array(X, accept_sparse="csr", dtype=types, ensure_all_finite=False)
     require_finite("X", X, labels, allow_nan and not is_sparse(X))
     return X
@@ -127,12 +134,13 @@ def target(y: Any, rows: int, owner: str, several: bool = False) -> Floats:
     """y as a float64 vector, or with `several` also a matrix, in which NaN is allowed."""
     if y is None:
         raise InputError(f"{owner} requires y to be passed, but the target y is None")
-    refuse_masked("y", y)
-    values = check_array(
-        y, ensure_2d=False, dtype=np.float64, ensure_all_finite=False, input_name="y"
-    )
-    if not several:
-        values = column_or_1d(values, warn=True)
+    values = y
+    if not _is_plain(y, 1, [np.float64]):
+        refuse_masked("y", y)
+        values = check_array(
+            y, ensure_2d=False, dtype=np.float64, ensure_all_finite=False, input_name="y"
+        )
+        values = values if several else column_or_1d(values, warn=True)
     if len(values) != rows:
         raise InputError(f"X and y have inconsistent numbers of samples: {rows} and {len(values)}")
     require_finite("y", values, column_labels(y), allow_nan=several)

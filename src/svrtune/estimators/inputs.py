@@ -13,7 +13,8 @@ from svrtune.estimators import checks
 from svrtune.estimators.labels import places_in, table_of_labels
 from svrtune.table import values
 from svrtune.table.encode import columns_in, encode
-from svrtune.table.frames import as_table
+from svrtune.table.few_rows import FewRows
+from svrtune.table.frames import as_frame, as_table
 from svrtune.table.giveaways import giveaways
 from svrtune.table.learn import codes_in_use, learn_schema, schema_of_matrix, with_codes
 from svrtune.table.schema import NumberFormat, Remarks, Schema
@@ -167,12 +168,15 @@ class Encoder:
 
     def __init__(self, schema: Schema, conventions: Conventions) -> None:
         self.schema, self.conventions = schema, conventions
+        self._few_rows = FewRows(schema, conventions)
         self.columns = checks.Columns(
             "SVRCV", schema.names if schema.named else None, len(schema.names)
         )
 
     def __call__(self, X: Any, remarks: Remarks | None = None) -> Matrix:
-        schema = self.schema
+        schema, X = self.schema, as_frame(X)
+        if remarks is None and (few := self._few_rows(X)) is not None:
+            return few
         if isinstance(X, Table):
             return encode(columns_in(X, schema), schema, remarks)
         table = as_table(X, self.conventions)

@@ -159,7 +159,7 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         weight = checks.weights(sample_weight, len(y))
         used, memory = np.flatnonzero(weight), memory_bytes(self.memory_limit)
         rows = given if len(used) == len(y) else given[used]
-        rows = rows if callable(self.kernel) else compact(rows)
+        rows = rows if callable(self.kernel) or self.kernel == "linear" else compact(rows)
         kernel, points, centre = self._kernel(rows, weight[used])
         most = checks.optional_whole("max_support_vectors", self.max_support_vectors, 1)
         landmarks, inner, inner_points = choose_landmarks(points, most), kernel, points
@@ -207,7 +207,8 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         vectors, coef = rows[support] if named else np.empty((0, 0)), expansion.coef[None, :]
         if is_sparse(X) and named:
             store = type(X.tocsr())
-            vectors, coef = store(vectors), store(coef)
+            places = np.arange(coef.size), [0, coef.size]
+            vectors, coef = store(vectors), store((expansion.coef, *places), coef.shape)
         self.support_ = checks.frozen(support.astype(np.int32))
         self.support_vectors_ = checks.frozen(vectors.astype(float, copy=False), copy=False)
         self.dual_coef_ = checks.frozen(coef)

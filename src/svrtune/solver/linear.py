@@ -1,7 +1,7 @@
 """The linear kernel, in time and memory that grow only with the non-zeros of X.
 
-With few columns, Newton's systems are solved in the space of the columns. With many, coordinate
-descent works on the rows that matter.
+Coordinate descent finishes easy sparse problems in a few passes, and is the only way for wide ones.
+Otherwise Newton's systems are solved in the space of the columns.
 """
 
 from collections.abc import Callable
@@ -11,17 +11,50 @@ import numpy as np
 from svrtune._utils.arrays import Floats, is_sparse
 from svrtune._utils.resources import Resources
 from svrtune.kernels.points import Points
-from svrtune.solver.coordinate import descend_sparse
+from svrtune.solver.coordinate import ROW_OVERHEAD, descend_linear
 from svrtune.solver.features import FeatureSystem
 from svrtune.solver.newton import newton
-from svrtune.solver.selection import select, survey
 from svrtune.solver.tall import improve_tall, is_tall
 from svrtune.solver.warm import rebalance
 
 _NEWTON_COLUMNS = 600  # for sparse rows; dense ones have no cheaper way
+# Descent may use about the time of the other way: so many passes.
+_TRIAL_PASSES = 500
+_MOST_PASSES, _MOST_WORK = 3000, 1e9  # where there is no other way
 
 
-def improve_linear(
+def only_descends(points: Points) -> bool:
+    return is_sparse(points.X) and points.X.shape[1] > _NEWTON_COLUMNS
+
+
+def descend(
+    points: Points,
+    r: Floats,
+    beta: Floats,
+    bound: Floats,
+    epsilon: float,
+    tol: float,
+    to_the_end: bool,
+    proceed: Callable[[], bool],
+) -> bool:
+    """Improve β in place, which leaves r out of date. Returns False if it ran out of passes."""
+    X = points.X
+    one_pass = X.nnz + ROW_OVERHEAD * len(r)
+    most = _TRIAL_PASSES * one_pass
+    most = _MOST_PASSES * one_pass + _MOST_WORK if to_the_end else most
+    b, done = descend_linear(X, points.norms, r, beta, bound, epsilon, 0.2 * tol, most, proceed)
+    rebalance(beta, bound, np.abs(np.abs(r - b) - epsilon))
+    return done
+
+
+def excess_objective(r: Floats, beta: Floats, bound: Floats, y: Floats, epsilon: float) -> float:
+    """The most by which the primal objective can exceed its least, as a share. b is within r."""
+    loss = bound @ np.maximum(np.abs(r) - epsilon, 0)
+    primal = 0.5 * beta @ (y - r) + loss
+    return float((loss - beta @ r + epsilon * np.abs(beta).sum()) / primal) if primal > 0 else 0.0
+
+
+def newton_on_columns(
     points: Points,
     r: Floats,
     beta: Floats,
@@ -32,21 +65,6 @@ def improve_linear(
     proceed: Callable[[], bool],
 ) -> bool:
     """Improve β in place, and spoil r. Returns False if this method cannot get further."""
-    X = points.X
-    if not is_sparse(X) and is_tall(points):
+    if is_tall(points):
         return improve_tall(points, r, beta, bound, epsilon, 0.9 * tol, resources, proceed)
-    if not is_sparse(X) or X.shape[1] <= _NEWTON_COLUMNS:
-        return newton(FeatureSystem(points, resources), r, beta, bound, epsilon, 0.5 * tol, proceed)
-    gain, cost, free = survey(r, beta, bound, epsilon)
-    extra = max(2048, free // 4, len(r) // 16)
-    rows = select(r, beta, bound, epsilon, extra, len(r) + 64) if beta.any() else bound.nonzero()[0]
-    rows = np.random.default_rng(0).permutation(rows)
-    part, target = beta[rows], max(0.25 * tol, 0.004 * (gain - cost))
-    loose = (beta != 0) & (np.abs(beta) < bound)
-    b = float(np.median((r - epsilon * np.sign(beta))[loose if free else rows]))
-    b = descend_sparse(
-        X[rows], points.norms[rows], r[rows], part, bound[rows], epsilon, b, target, proceed
-    )
-    beta[rows] = part
-    rebalance(beta, bound, np.abs(np.abs(r - b) - epsilon))
-    return True
+    return newton(FeatureSystem(points, resources), r, beta, bound, epsilon, 0.5 * tol, proceed)

@@ -15,11 +15,12 @@ from svrtune.kernels.points import Points
 from svrtune.kernels.table import Kernel
 from svrtune.kernels.tiles import WIDE
 from svrtune.solver.landmarks import LINEAR, lift
-from svrtune.solver.linear import improve_linear
+from svrtune.solver import linear
 from svrtune.solver.newton import DenseSystem, newton
 from svrtune.solver.rounding import rounding_of, settle
 from svrtune.solver.rules import converged
 from svrtune.solver.selection import LANES, select, survey
+from svrtune.solver.tall import is_tall
 from svrtune.solver.smo import (
     MOST_GATHERED,
     MOST_ROWS,
@@ -37,6 +38,7 @@ _SAMPLED_ROWS = 500  # with fewer, the final check takes all rows
 _STEPS_IN_PLACE, _SMALL_SET = 4, 2048  # for each row; rows of a set that is always copied
 _MANY_FREE = 0.2  # of the rows: blocks that hold so many are worked out again too often
 _HOPELESS = 100  # tolerances of rounding
+_EXCESS, _TIGHTEST = 1e-4, 0.005  # of a line's objective; of the tolerance that was asked for
 _FALSE_ENDS = 4  # being "done" this often shows that float32 cannot hold a problem
 _WHOLE_MATRIX_ROWS = 6000  # above this, one fit is faster on blocks of the matrix
 
@@ -230,20 +232,33 @@ class _Run:
         return _square_side(self.resources.memory / 2, 4)
 
     def linear(self, tol: float) -> None:
-        p = self.problem
-        for _ in range(_LINEAR_ROUNDS):
-            if converged(*self.survey()[:2], tol):
+        """Whatever this leaves falls to the general method."""
+        p, no_matrix = self.problem, needs_no_matrix(self.problem.kernel, self.problem.points)
+        no_matrix |= is_tall(p.points)
+        descends, last_resort = is_sparse(p.points.X), linear.only_descends(p.points)
+        for turn in range(_LINEAR_ROUNDS):
+            if converged(*self.survey()[:2], tol) or not (descends or no_matrix):
                 return
-            arrays = self.r, self.beta, p.bound
-            went_well = improve_linear(
-                p.points, *arrays, p.epsilon, tol, self.resources, self.proceed
-            )
+            arrays = p.points, self.r, self.beta, p.bound, p.epsilon
+            if descends:
+                alone = last_resort and no_matrix
+                # A round that ended short of `tol` was not strict enough.
+                went_well = linear.descend(*arrays, tol * 0.3**turn, alone, self.proceed)
+                descends, self.budget = went_well, self.budget if went_well or not alone else 0
+            else:
+                no_matrix = linear.newton_on_columns(*arrays, tol, self.resources, self.proceed)
             self.refresh()
             if not self.proceed():
                 self.budget = self.iterations  # the kernel solver would only be slower still
                 return
-            if not went_well:
-                return
+
+    def is_slack(self) -> bool:
+        """Whether a line that meets most of its rows has left them dearly far from the tube."""
+        p, (gain, cost, free) = self.problem, self.survey()
+        if not p.kernel.is_linear or free < _MANY_FREE * len(p.y) or self.iterations >= self.budget:
+            return False
+        errors = self.r - 0.5 * (gain + cost)
+        return linear.excess_objective(errors, self.beta, p.bound, p.y, p.epsilon) > _EXCESS
 
     def sweep(self, tol: float) -> None:
         """From a cold start, take in the rows a fair sample at a time.
@@ -256,7 +271,7 @@ class _Run:
             order, math.ceil(len(order) / min(_SWEEP_ROWS, self.block_rows // 2))
         ):
             gain, cost, _ = self.survey()
-            if converged(gain, cost, tol) or self.use_newton:
+            if converged(gain, cost, tol) or self.use_newton or self.iterations >= self.budget:
                 return
             free = np.flatnonzero((self.beta != 0) & (np.abs(self.beta) < bound))
             rows = np.union1d(part, random.permutation(free)[: len(part)])
@@ -339,8 +354,8 @@ def solve(
         resources = resources.with_memory(min(resources.memory, resources.gpu.memory))
     kernel, (beta, r) = problem.kernel, start or (np.zeros(n), None)
     run = _Run(problem, resources, beta, problem.y.copy() if r is None else r)
-    linear, run.exact = shared is None and needs_no_matrix(kernel, problem.points), r is None
-    if shared is None and not linear and _takes_whole_matrix(problem, resources):
+    run.exact, is_linear = r is None, shared is None and kernel.is_linear
+    if shared is None and not is_linear and _takes_whole_matrix(problem, resources):
         shared = gram.block(kernel, run.fast, resources)
     if start and r is None and kernel.is_linear:
         run.refresh()
@@ -348,11 +363,11 @@ def solve(
         known = shared if resources.gpu is None else None
         points = run.fast if known is None else problem.points
         run.r, run.exact = residual(kernel, points, problem.y, beta, known, resources), False
-    if linear:
-        run.linear(tol)  # whatever it leaves falls to the general method below
-    elif shared is None and not beta.any():
+    if is_linear:
+        run.linear(tol)
+    if shared is None and not beta.any() and not _takes_whole_matrix(problem, resources):
         run.sweep(tol)
-    false_ends = 0
+    false_ends, asked = 0, tol
     while True:
         gain, cost, free = run.survey()
         if crowded := run.crowded(n, free):
@@ -360,7 +375,12 @@ def solve(
         if converged(gain, cost, tol) or run.iterations >= run.budget:
             trusted = not verify and trustworthy(shared.scale if shared else 1.0, beta, tol)
             if run.exact or trusted or run.check(tol):
-                break
+                if not (verify and tol > asked * _TIGHTEST and run.is_slack()):
+                    break
+                tol /= 10
+                if shared is None:
+                    run.linear(tol)
+                continue
             false_ends += 1
             run.use_newton |= false_ends >= _FALSE_ENDS and not run.newton_failed
         elif run.use_newton and not run.exact:
@@ -379,8 +399,8 @@ def solve(
             run.exact = False
     # Any intercept between gain and cost is optimal; the middle has the least violation.
     gain, cost, _ = run.survey()
-    ending = run.iterations, max(gain - cost, 0.0), converged(gain, cost, tol)
-    return Solution(beta, run.r, 0.5 * (gain + cost), *ending, beta, 0 < run.rounding < tol)
+    ending = run.iterations, max(gain - cost, 0.0), converged(gain, cost, asked)
+    return Solution(beta, run.r, 0.5 * (gain + cost), *ending, beta, 0 < run.rounding < asked)
 
 
 def solve_for_model(

@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from svrtune._utils.arrays import Floats
+from svrtune._utils.arrays import Floats, is_sparse
 from svrtune._utils.lapack import cholesky_solve
 from svrtune._utils.resources import Resources
 from svrtune.kernels.points import Points
@@ -22,9 +22,9 @@ from svrtune.solver.rules import converged
 from svrtune.solver.selection import survey
 from svrtune.solver.warm import rebalance
 
-_TALL, _LEAST_CELLS = 40, 2**20  # rows for each column; and cells, below which nothing is saved
+_TALL = 40  # rows for each column
 _CORNER_ROWS, _EDGE_ROWS = 10, 12  # for each column: in the rounded corners, and solved exactly
-_LEAST_ROWS = 1000
+_LEAST_ROWS = 200
 _MOST_STEPS = 40
 _WARM = 0.1  # of the errors: the first width of the corners, when there is a start
 _SETTLED = 0.1  # of the corners' width: a step that moves the predictions less ends the rounding
@@ -32,7 +32,7 @@ _SETTLED = 0.1  # of the corners' width: a step that moves the predictions less 
 
 def is_tall(points: Points) -> bool:
     rows, columns = points.X.shape
-    return bool(rows >= max(_TALL * columns, 8 * _LEAST_ROWS) and rows * columns >= _LEAST_CELLS)
+    return not is_sparse(points.X) and bool(rows >= max(_TALL * columns, 8 * _LEAST_ROWS))
 
 
 def _rounded_start(

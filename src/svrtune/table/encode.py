@@ -17,7 +17,7 @@ from svrtune.table.schema import (
     Schema,
     side_by_side,
 )
-from svrtune.table.table import Table
+from svrtune.table.table import Conventions, Table
 
 _DENSE_CELLS, _DENSE_LEVELS = 2**23, 100  # above both, a category's columns are sparse
 
@@ -53,6 +53,20 @@ def columns_in(table: Table, schema: Schema) -> Table:
     )
 
 
+def number_column(table: Table, j: int, schema: Schema, k: int, same_mark: bool = True) -> Floats:
+    """Column j, read as the schema's number k."""
+    format, found = schema.formats.get(k) or NumberFormat(), table.column(j).numbers
+    numbers = values.numbers(table, j, format if same_mark else replace(format, mark=None))
+    if found.unit == YES_NO and schema.fill[k] not in (0, 0.5, 1):  # a 0/1 column's median
+        raise table.error(j, ~found.gaps, "is not a number", values.NAME_THE_GAPS)
+    return numbers
+
+
+def without_named_codes(X: Matrix, conventions: Conventions) -> Matrix:
+    named = conventions.gap_codes
+    return np.where(np.isin(X, named), np.nan, X) if named and not is_sparse(X) else X
+
+
 def _numbers(table: Table, schema: Schema, places: list[int], remarks: Remarks) -> Matrix:
     if table.matrix is not None:
         X = table.matrix if len(places) == len(table.names) else table.matrix[:, places]
@@ -65,12 +79,9 @@ def _numbers(table: Table, schema: Schema, places: list[int], remarks: Remarks) 
     taught = any(format.mark == "," for format in schema.formats.values())
     alike = taught or "," not in table.proven_marks[0]
     for k, j in enumerate(places):
-        format, found = schema.formats.get(k) or NumberFormat(), table.column(j).numbers
-        X[k] = values.numbers(table, j, format if alike else replace(format, mark=None))
-        if found.unit == YES_NO and schema.fill[k] not in (0, 0.5, 1):  # a 0/1 column's median
-            raise table.error(j, ~found.gaps, "is not a number", values.NAME_THE_GAPS)
-        if found.limits is not None:
-            remarks.limits[str(table.names[j])] += int(np.count_nonzero(found.limits))
+        X[k] = number_column(table, j, schema, k, alike)
+        if (limits := table.column(j).numbers.limits) is not None:
+            remarks.limits[str(table.names[j])] += int(np.count_nonzero(limits))
     return X.T
 
 
@@ -108,8 +119,7 @@ def encode(table: Table, schema: Schema, remarks: Remarks | None = None) -> Matr
     table, remarks = table.with_gaps(schema.gaps), remarks or Remarks()
     at = {place: j for j, place in enumerate(schema.used)}
     X = _numbers(table, schema, [at[place] for place in schema.numbers], remarks)
-    if (named := table.conventions.gap_codes) and not is_sparse(X):
-        X = np.where(np.isin(X, named), np.nan, X)
+    X = without_named_codes(X, table.conventions)
     remarks.empty_rows = np.full(len(table), not len(schema.numbers))
     parts = [schema.filled(X, remarks)]
     others: list[Category | Calendar] = [*schema.categories, *schema.calendars]
