@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from svrtune._utils.arrays import Bools, Floats, Ints
 from svrtune.table.schema import HOURS_MINUTES, MINUTES_SECONDS, TWO_PARTS, YES_NO
-from svrtune.table.text import Cells, distinct, flags, floats, group, matches, trimmed
+from svrtune.table.text import Cells, distinct, flags, floats, group, holds, matches, swapped, trimmed
 
 _CURRENCY = r"(?:R\$|US\$|[$€£¥₹])"
 _EXPONENT = r"(?:[eEdD][-+]?\d+)?"
@@ -66,13 +66,13 @@ def _plain(cells: Cells) -> Numbers | None:
     mark = "," if flags(pc.match_substring(head, ",")).any() else "."
     marked = flags(pc.match_substring(head, mark))
     proven = (marked & ~matches(head, _EITHER_WAY)).any()
-    if (mark == "," or not proven) and pc.any(pc.match_substring(cells, ".")).as_py():
+    if (mark == "," or not proven) and holds(cells, "."):
         return None
     if mark == "," and not proven:
         return None
     try:
         floats(pc.replace_substring(head, ",", "."))  # fails sooner than the whole column would
-        values = floats(pc.replace_substring(cells, ",", ".") if mark == "," else cells)
+        values = floats(swapped(cells, ",", ".") if mark == "," else cells)
     except pa.ArrowInvalid:
         return None
     return certain(values, mark if proven else "")

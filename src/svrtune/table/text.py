@@ -3,13 +3,14 @@
 import contextlib
 import math
 import re
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svrtune._utils.arrays import Bools, Floats, Ints
+from svrtune._utils.arrays import Array, Bools, Floats, Ints
 from svrtune.table.labels import is_gap
 
 Cells: TypeAlias = Any  # a pyarrow array
@@ -21,6 +22,32 @@ def is_text(cells: Cells) -> bool:
 
 def matches(cells: Cells, pattern: str) -> Bools:
     return flags(pc.match_substring_regex(cells, pattern))
+
+
+def _stretches(cells: Cells) -> Iterator[tuple[Cells, Array, slice]]:
+    """Each chunk of text, its buffer of bytes, and its own stretch of that."""
+    for chunk in cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]:
+        if len(chunk):
+            _, starts, data = chunk.buffers()
+            starts = np.frombuffer(starts, np.int32 if chunk.type == pa.string() else np.int64)
+            own = slice(starts[chunk.offset], starts[chunk.offset + len(chunk)])
+            yield chunk, np.frombuffer(data or b"", np.uint8), own
+
+
+def holds(cells: Cells, character: str) -> bool:
+    """Whether any cell has this ASCII character. Most columns are cleared by their bytes alone."""
+    seen = any((data[own] == ord(character)).any() for _, data, own in _stretches(cells))
+    return seen and bool(pc.any(pc.match_substring(cells, character)).as_py())
+
+
+def swapped(cells: Cells, old: str, new: str) -> Cells:
+    """With one ASCII character for another. pyarrow's own replacement takes ten times as long."""
+    chunks = []
+    for chunk, data, _ in _stretches(cells):
+        changed = data + (data == ord(old)) * np.uint8((ord(new) - ord(old)) % 256)
+        buffers = [*chunk.buffers()[:2], pa.py_buffer(changed)]
+        chunks.append(pa.Array.from_buffers(chunk.type, len(chunk), buffers, offset=chunk.offset))
+    return pa.chunked_array(chunks, cells.type)
 
 
 def flags(truths: Cells) -> Bools:

@@ -79,10 +79,14 @@ class Totals:
         return found
 
     def _add(self, readings: list[list[Floats]], rows: Bools) -> None:
-        for k, pair in enumerate(readings):
+        first, end = int(rows.argmax()), len(rows) - int(rows[::-1].argmax())
+        holes = not rows[first:end].all()
+        for k, pair in enumerate(readings if rows.any() else ()):
             figures = []
             for values in pair[: 1 + (pair[0] is not pair[1])]:
-                known = values[rows & np.isfinite(values)]
+                known = values[first:end]
+                if holes or not np.isfinite(known.sum()):
+                    known = known[rows[first:end] & np.isfinite(known)]
                 ends = (known.min(), known.max()) if len(known) else (np.nan, np.nan)
                 figures.append((known.sum(), len(known), *ends))
             total, count, low, high = np.transpose(figures)

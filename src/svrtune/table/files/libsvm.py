@@ -1,6 +1,7 @@
 """Tables in LIBSVM's sparse format."""
 
 import io
+import itertools
 import re
 
 import numpy as np
@@ -19,8 +20,8 @@ _PAIRS = re.compile(r"[-+.\deE]+(?:\s+qid:\d+)?((?:\s+\d+:[^\s:,;]+)*)")
 def is_libsvm(lines: list[str]) -> bool:
     """`lines` are the file's first."""
     starts = (line[:2000].rpartition(" ")[0] if len(line) > 2000 else line for line in lines)
-    texts = [text for line in starts if (text := line.partition("#")[0].strip())][:20]
-    found = list(map(_PAIRS.fullmatch, texts))
+    texts = (text for line in starts if (text := line.partition("#")[0].strip()))
+    found = list(map(_PAIRS.fullmatch, itertools.islice(texts, 20)))
     return all(found) and any(match and match[1] for match in found)
 
 
