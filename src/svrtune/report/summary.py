@@ -131,7 +131,7 @@ def warnings_of(fitted: TargetModel, command_line: bool) -> list[str]:
     if search.forced_landmarks:
         option = "--max-support-vectors" if command_line else "max_support_vectors="
         found.append(
-            f"An exact fit on this many rows is out of reach, so the model rests on "
+            f"An exact fit on this many rows is slow, so the model rests on "
             f"{count(len(fitted.support), 'landmark row')}. {option} sets their number."
         )
     if search.timed_out:

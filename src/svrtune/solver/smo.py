@@ -241,7 +241,7 @@ def descend(
     """
     n = len(r)
     most = min(int(math.sqrt(len(space))) // LANES * LANES, MOST_GATHERED)
-    extra = max(128, n // 16)
+    extra = max(LANES, n // 16)
     steps, work = 0, 0.0
     while steps < most_steps and work < most_work:
         gain, cost, free = survey(r, beta, bound, epsilon)
