@@ -88,7 +88,9 @@ def geomean(values) -> float:
     return float(np.exp(np.mean(np.log(np.asarray(values, float)))))
 
 
-def mixed(rows: int, numbers: int = 6, texts: int = 3, seed: int = 0) -> tuple[pd.DataFrame, np.ndarray]:
+def mixed(
+    rows: int, numbers: int = 6, texts: int = 3, seed: int = 0
+) -> tuple[pd.DataFrame, np.ndarray]:
     """Like `generated`, as a frame with gaps, a column of yes and no, and categories."""
     (X, y), r = generated(rows, numbers, seed), np.random.default_rng(seed + 1000)
     X[:, -1][r.random(rows) < 0.05] = np.nan

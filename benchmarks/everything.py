@@ -1,12 +1,15 @@
 """Every feature, through Python and the command line, at two sizes and beside its fastest peer."""
 
 import argparse
+import itertools
 import os
 import pickle
 import subprocess
 import sys
 import tempfile
 import tracemalloc
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -14,74 +17,111 @@ import numpy as np
 import pandas as pd
 import peers
 import scipy.sparse as sp
-from common import best_time, generated, timed
+from common import best_time, generated, mixed, timed
 from sklearn.svm import LinearSVR
 
 import svrtune
 from svrtune import SVR, SVRCV
 from svrtune.export.onnx import write_onnx
 from svrtune.search.strategies import STRATEGIES
-from svrtune.table import values
-from svrtune.table.files.reading import read_table
-from svrtune.table.files.request import ReadOptions
 
 BOTH = (peers.sklearn_svr, peers.intelex_svr)
 
 
-def read(path):
-    table = read_table(path, ReadOptions())
-    return [values.numbers(table, j) for j in range(len(table.names))]
+@dataclass
+class Job:
+    name: str
+    ours: Callable
+    peers: Sequence[Callable] = ()
+    # Raises if our result is wrong. It is also given the first peer's, if there is a peer.
+    check: Callable | None = None
 
 
-def python_jobs(n, folder):
-    """Name, our job, and the peers' jobs."""
-    (X, y), new = generated(n), generated(10_000, seed=1)[0]
+def has_skill(new, truth, least=0.2):
+    def check(model, *_):
+        assert model.score(new, truth) > least
+
+    return check
+
+
+def agrees(ours, theirs, tolerance=0.03):
+    np.testing.assert_allclose(ours, theirs, atol=tolerance)
+
+
+def fit_jobs(n):
+    X, y = generated(n)
     wide = np.hstack([X, X[:, :4] @ np.random.default_rng(0).normal(size=(4, 992))])
     sparse = sp.random_array((n, 20_000), density=0.002, rng=0, format="csr")
 
-    def fit(name, rivals, *data, **params):
-        ours = partial(SVR(**params).fit, *data)
-        return f"SVR.fit, {name}", ours, [partial(make(**params).fit, *data) for make in rivals]
+    def fit(name, rivals, rows, *weights, **params):
+        def check(ours, theirs=None):
+            if theirs is None:
+                return has_skill(*generated(500, seed=1))(ours)
+            return agrees(ours.predict(rows[:500]), theirs.predict(rows[:500]))
 
-    for kernel in ("rbf", "poly", "sigmoid"):
-        yield fit(kernel, BOTH, X, y, kernel=kernel)
-    for kernel in ("matern32", "matern52", "exponential", "tanimoto"):
-        yield fit(kernel, [], X, y, kernel=kernel)
-    yield *fit("linear", [], X, y, kernel="linear")[:2], [partial(LinearSVR(epsilon=0.1).fit, X, y)]
-    yield fit("weights", BOTH, X, y, np.linspace(0.1, 3, n))
-    yield fit("1,000 columns", BOTH[1:], wide, y)
-    yield fit("sparse", BOTH[:1], sparse, y)
-    yield fit("200 landmarks", [], X, y, max_support_vectors=200)
-    for search in ("auto", *STRATEGIES):
-        # Whole grids over three parameters are for small tables.
-        params = (
-            {"C": 3.0} if search in ("nested", "grid", "sequential", "around_heuristic") else {}
-        )
-        yield f"SVRCV.fit, {search}", partial(SVRCV(search=search, **params).fit, X, y), []
-    yield "SVRCV.fit, outer_cv=5", partial(SVRCV(outer_cv=5).fit, X, y), []
-    model, plain, rival = SVRCV().fit(X, y), SVR().fit(X, y), peers.intelex_svr().fit(X, y)
+        ours, *theirs = (partial(make(**params).fit, rows, y, *weights) for make in (SVR, *rivals))
+        return Job(f"SVR.fit, {name}", ours, theirs, check)
+
+    for kernel in ("rbf", "poly"):
+        yield fit(kernel, BOTH, X, kernel=kernel)
+    yield fit("sigmoid", BOTH, X, kernel="sigmoid", gamma=0.005)  # convex, so there is one answer
+    for kernel in ("matern32", "exponential", "laplacian", "matern32+laplacian", "tanimoto"):
+        yield fit(kernel, [], X, kernel=kernel)
+    line = partial(LinearSVR(epsilon=0.1, random_state=0).fit, X, y)
+    yield replace(fit("linear", [], X, kernel="linear"), peers=[line], check=lines_agree)
+    yield fit("weights", BOTH, X, np.linspace(0.1, 3, n))
+    yield fit("1,000 columns", BOTH[1:], wide)
+    yield fit("sparse", BOTH[:1], sparse)
+    yield fit("200 landmarks", [], X, max_support_vectors=200)
+    model, rival = SVR().fit(X, y), peers.intelex_svr().fit(X, y)
     for rows in (10_000, 1):
-        theirs = [partial(rival.predict, new[:rows])]
-        yield f"SVR.predict, {rows:,}", partial(plain.predict, new[:rows]), theirs
-        yield f"SVRCV.predict, {rows:,}", partial(model.predict, new[:rows]), theirs
-    yield "predict_interval, 10,000", partial(model.predict_interval, new), []
-    yield "outside, 10,000", partial(model.outside, new), []
-    yield "save", partial(model.save, folder / "m.svr"), []
-    yield "load", partial(svrtune.load, folder / "m.svr"), []
-    yield "pickle", lambda: pickle.loads(pickle.dumps(model)), []
-    yield "report", partial(model.report, folder / "r.html"), []
-    yield "export to ONNX", partial(write_onnx, model.model_, folder / "m.onnx"), []
-    write_csv(folder / "t.csv", 100 * n)
-    yield (
-        "read, 100 times the rows",
-        partial(read, folder / "t.csv"),
-        [partial(pd.read_csv, folder / "t.csv")],
+        ours, theirs = (partial(m.predict, generated(rows, seed=1)[0]) for m in (model, rival))
+        yield Job(f"SVR.predict, {rows:,}", ours, [theirs], agrees)
+
+
+def lines_agree(ours, theirs):
+    agrees(ours.coef_[0], theirs.coef_)
+
+
+def search_jobs(n):
+    """On a frame with text and gaps, unless the name says otherwise."""
+    (X, y), skill = mixed(n), has_skill(*mixed(500, seed=1), least=0.5)
+    plain = partial(SVRCV().fit, *generated(n))
+    yield Job("SVRCV.fit, array", plain, check=has_skill(*generated(500, seed=1), least=0.7))
+    settings = {effort: {"effort": effort} for effort in ("quick", "normal", "thorough")}
+    # Whole grids over three parameters are for small tables.
+    settings |= {search: {"search": search, "C": 3.0} for search in STRATEGIES}
+    for name, params in (settings | {"outer_cv=5": {"outer_cv": 5}}).items():
+        yield Job(f"SVRCV.fit, {name}", partial(SVRCV(**params).fit, X, y), check=skill)
+
+
+def model_jobs(n, folder):
+    model, (new, truth) = SVRCV().fit(*mixed(n)), mixed(10_000, seed=1)
+    expected = model.predict(new)
+
+    def same(other):
+        agrees(other.predict(new[:100]), expected[:100], 1e-9)
+
+    def covers(bounds):
+        agrees(np.mean((bounds[:, 0] <= truth) & (truth <= bounds[:, 1])), 0.9, 0.04)
+
+    for rows in (10_000, 100, 1):
+        check = partial(agrees, theirs=expected[:rows], tolerance=1e-9)
+        yield Job(f"SVRCV.predict, {rows:,}", partial(model.predict, new[:rows]), check=check)
+    yield Job("predict_interval, 10,000", partial(model.predict_interval, new), check=covers)
+    yield Job(
+        "outside, 10,000", partial(model.outside, new), check=lambda f: agrees(f.mean(), 0.03)
     )
+    yield Job("save", partial(model.save, folder / "m.svr"))
+    yield Job("load", partial(svrtune.load, folder / "m.svr"), check=same)
+    yield Job("pickle", lambda: pickle.loads(pickle.dumps(model)), check=same)
+    yield Job("report", partial(model.report, folder / "r.html"))
+    yield Job("export to ONNX", partial(write_onnx, model.model_, folder / "m.onnx"))
 
 
 def write_csv(path, rows):
-    X, y = generated(rows)
-    pd.DataFrame(X, columns=list("abcdefgh")).assign(y=y).round(4).to_csv(path, index=False)
+    X, y = mixed(rows)
+    X.assign(y=y.round(4)).to_csv(path, index=False)
 
 
 def peak_megabytes(job):
@@ -97,11 +137,14 @@ def python_table(sizes, folder):
     print("| --- |" + " ---: |" * 6)
     rows = {}
     for n in sizes:
-        for name, ours, theirs in python_jobs(n, folder):
-            peak = peak_megabytes(ours)  # and a warm-up
-            t = best_time(ours, seconds=0.1)[1]
-            peer = min((best_time(job, seconds=0.2)[1] for job in theirs), default=None)
-            rows.setdefault(name, []).append((t, "" if peer is None else f"{peer / t:.1f}×", peak))
+        for job in itertools.chain(fit_jobs(n), search_jobs(n), model_jobs(n, folder)):
+            peak = peak_megabytes(job.ours)  # and a warm-up
+            result, t = best_time(job.ours, seconds=0.1)
+            theirs = [best_time(peer, seconds=0.2) for peer in job.peers]
+            if job.check is not None:
+                job.check(result, *(answer for answer, _ in theirs[:1]))
+            speed = f"{min(seconds for _, seconds in theirs) / t:.1f}×" if theirs else ""
+            rows.setdefault(job.name, []).append((t, speed, peak))
     for name, ((small, a, _), (large, b, peak)) in rows.items():
         cells = [name, milliseconds(small), a, milliseconds(large), b, f"{large / small:.0f}×"]
         print(f"| {' | '.join(cells)} | {peak:.0f} |")
@@ -142,6 +185,9 @@ def command_table(sizes, folder):
     for line in lines:
         ratios = " | ".join(f"{seconds(line.format(n, n)) / unit:.2f}" for n in sizes)
         print(f"| `{line.format('t', 'm')}` | {ratios} |", flush=True)
+    written = pd.read_csv(folder / "out.csv")
+    model = svrtune.load(folder / f"{sizes[1]}.svr")
+    agrees(written["prediction"], model.predict(written), 1e-4)
     cold = partial(
         seconds,
         lines[0].format(*sizes[:1] * 2),

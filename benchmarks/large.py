@@ -1,60 +1,58 @@
-"""Large tables: tuning on protein, and the memory of exact and landmark fits."""
+"""The default search on very large tables, beside default CatBoost."""
 
 import resource
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-import numpy as np
+import pandas as pd
 import peers
-from common import generated, parser, rmse, standardise, tables, timed
+from common import mixed, parser, rmse, split, tables, timed
+from sklearn.datasets import make_friedman1
 
-from svrtune import SVR, SVRCV
+from svrtune import SVRCV
 
-
-def protein(data):
-    X, y = tables(data, ["protein"])["protein"]
-    order = np.random.default_rng(0).permutation(len(y))
-    train, test = order[:40_000], order[40_000:]
-    SVRCV().fit(X[:500], y[:500])
-    model, ours = timed(SVRCV().fit, X[train], y[train])
-    trees = rmse(y[test], peers.fit_boosting(X[train], y[train])(X[test]))
-    print(
-        f"SVRCV: {ours:.1f} s, RMSE {rmse(y[test], model.predict(X[test])):.3f} (boosting "
-        f"{trees:.3f})",
-        flush=True,
-    )
-    plain = timed(peers.sklearn_svr().fit, standardise(X[train]), standardise(y[train]))[1]
-    print(
-        f"one scikit-learn fit: {plain:.1f} s, so SVRCV takes {ours / plain:.2f} fits", flush=True
-    )
+TEST_ROWS = 50_000
+CASES = [("friedman", 100_000), ("friedman", 1_000_000), ("text and gaps", 100_000), ("protein", 0)]
 
 
-def one_fit(rows, landmarks):
+def table(name, rows, data):
+    if name == "protein":
+        X, y = tables(data, [name])[name]
+        return split(pd.DataFrame(X), y, seed=0, most=len(y))
+    if name == "friedman":
+        X, y = make_friedman1(rows + TEST_ROWS, noise=1, random_state=2)
+    else:
+        X, y = mixed(rows + TEST_ROWS, seed=2)
+    X = pd.DataFrame(X)
+    return X[:rows], y[:rows], X[rows:], y[rows:]
+
+
+def measure(name, rows, data):
     """Runs in a process of its own, whose peak memory is then the fit's and the interpreter's."""
-    model = SVR(max_support_vectors=landmarks, memory_limit="3GB")
-    seconds = timed(model.fit, *generated(rows))[1]
-    X, y = generated(5000, seed=1)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
+    X, y, X_test, y_test = table(name, rows, data)
+    SVRCV().fit(X[:4000], y[:4000])
+    model, ours = timed(SVRCV().fit, X, y)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak *= 1 if sys.platform == "darwin" else 1024
+    trees, theirs = timed(peers.fit_catboost, X, y, -1)
+    return (
+        f"| {name} | {len(y):,} | {ours:.1f} s | {theirs:.1f} s | {peak / 2**30:.1f} GB "
+        f"| {model.n_support_[0]:,} | {rmse(y_test, model.predict(X_test)):.4f} "
+        f"| {rmse(y_test, trees(X_test)):.4f} |"
     )
-    return f"{seconds:.0f} s, peak {peak / 2**30:.2f} GB, RMSE {rmse(y, model.predict(X)):.3f}"
 
 
 def main():
-    arguments = parser(__doc__)
-    arguments.add_argument("--only", choices=["protein", "memory"])
-    args = arguments.parse_args()
-    if args.only != "protein":
-        for rows, landmarks in ((200_000, None), (1_000_000, 500)):
+    args = parser(__doc__).parse_args()
+    print(
+        "| table | rows | time | CatBoost's | peak memory | support vectors | RMSE | CatBoost's |"
+    )
+    print("| --- |" + " ---: |" * 7)
+    for name, rows in CASES:
+        if not args.tables or name in args.tables:
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                print(
-                    f"{rows:,} rows, landmarks {landmarks}: "
-                    f"{pool.submit(one_fit, rows, landmarks).result()}",
-                    flush=True,
-                )
-    if args.only != "memory":
-        protein(args.data)
+                print(pool.submit(measure, name, rows, args.data).result(), flush=True)
 
 
 if __name__ == "__main__":

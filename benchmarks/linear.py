@@ -1,23 +1,45 @@
-"""The linear kernel on 100,000 rows, beside LinearSVR on centred y."""
+"""The linear kernel beside LinearSVR on centred y."""
 
 import warnings
 
 import numpy as np
 import scipy.sparse as sp
-from common import timed
+from common import best_time, geomean
 from sklearn.svm import LinearSVR
 
 from svrtune import SVR
 
-ROWS, EPSILON = 100_000, 0.1
+EPSILON = 0.1
+CS = (0.01, 0.1, 1.0)
 
 
-def words(r, per_row):
+def words(r, rows, columns, per_row=50):
     """Rows of unit length whose columns are as unevenly used as words are."""
-    share = 1 / np.arange(10, 50_010)
-    columns = r.choice(50_000, ROWS * per_row, p=share / share.sum()).astype(np.int32)
-    rows = np.arange(ROWS, dtype=np.int32).repeat(per_row)
-    return sp.csr_array((np.full(len(rows), per_row**-0.5), (rows, columns)), (ROWS, 50_000))
+    share = 1 / np.arange(10, columns + 10)
+    used = r.choice(columns, rows * per_row, p=share / share.sum()).astype(np.int32)
+    places = np.arange(rows, dtype=np.int32).repeat(per_row), used
+    return sp.csr_array((np.full(len(used), per_row**-0.5), places), (rows, columns))
+
+
+def scattered(r, rows, columns):
+    return sp.random_array((rows, columns), density=20 / columns, rng=r, format="csr")
+
+
+def dense(r, rows, columns):
+    return r.normal(size=(rows, columns))
+
+
+CASES = [
+    (dense, 800, 8),
+    (dense, 1000, 2000),
+    (dense, 8000, 8),
+    (dense, 100_000, 50),
+    (scattered, 800, 400),
+    (scattered, 100_000, 50_000),
+    (words, 800, 5000),
+    (words, 10_000, 20_000),
+    (words, 100_000, 50_000),
+]
 
 
 def objective(model, X, y, C):
@@ -26,31 +48,29 @@ def objective(model, X, y, C):
 
 
 def main():
-    r = np.random.default_rng(0)
-    cases = {
-        "dense, 50 columns": r.normal(size=(ROWS, 50)),
-        "sparse, 50,000 columns, 20 a row": sp.random_array(
-            (ROWS, 50_000), density=4e-4, rng=r, format="csr"
-        ),
-        "sparse, like words, 50 a row": words(r, 50),
-    }
+    r, speeds = np.random.default_rng(1), []
     warnings.filterwarnings("ignore", "Liblinear failed")
-    print("| 100,000 rows | C | svrtune | LinearSVR | speed | objective over LinearSVR's |")
-    print("| --- |" + " ---: |" * 5)
-    for name, X in cases.items():
-        y = X @ r.normal(size=X.shape[1])
-        y = y / y.std() + 0.3 * r.normal(size=ROWS)
+    print(f"| rows | {' | '.join(f'C = {C:g}' for C in CS)} | highest objective |")
+    print("| --- |" + " ---: |" * (len(CS) + 1))
+    for make, rows, columns in CASES:
+        X = make(r, rows, columns)
+        y = X @ r.normal(size=columns)
+        y = y / y.std() + 0.3 * r.normal(size=rows)
         y -= y.mean()
         SVR(kernel="linear").fit(X[:3000], y[:3000])
-        for C in (0.1, 1.0):
-            ours, t = timed(SVR(kernel="linear", C=C, epsilon=EPSILON).fit, X, y)
-            theirs, their_t = timed(LinearSVR(C=C, epsilon=EPSILON, random_state=0).fit, X, y)
-            ratio = objective(ours, X, y, C) / objective(theirs, X, y, C)
-            print(
-                f"| {name} | {C:g} | {t:.2f} s | {their_t:.2f} s | {their_t / t:.1f}× | 1 "
-                f"{ratio - 1:+.1e} |",
-                flush=True,
+        cells, excess = [], []
+        for C in CS:
+            models = SVR(kernel="linear"), LinearSVR(random_state=0)
+            (ours, t), (theirs, their_t) = (
+                best_time(model.set_params(C=C, epsilon=EPSILON).fit, X, y, seconds=0.2)
+                for model in models
             )
+            speeds.append(their_t / t)
+            cells.append(f"{t * 1e3:,.1f} ms, {speeds[-1]:.1f}×")
+            excess.append(objective(ours, X, y, C) / objective(theirs, X, y, C) - 1)
+        label = f"{make.__name__}, {rows:,} × {columns:,}"
+        print(f"| {label} | {' | '.join(cells)} | {max(excess):+.0e} |", flush=True)
+    print(f"\nmean {geomean(speeds):.1f}×, least {min(speeds):.1f}×")
 
 
 if __name__ == "__main__":

@@ -28,8 +28,10 @@ def main():
     X, y = generated(8192)
     points, kernel = Points.of(X), kernels.Kernel("rbf", 0.05)
     with working(1) as resources:
-        seconds = best_time(gram.weighted_sum, kernel, points, points, y, resources, seconds=3)[1]
-        print(f"one RBF value in float64, 8 columns: {seconds / len(y) ** 2 * 1e9:.2f} ns")
+        for rows in (points, points.single):
+            gram.weighted_sum(kernel, rows, rows, y, resources)
+            seconds = best_time(gram.weighted_sum, kernel, rows, rows, y, resources, seconds=1)[1]
+            print(f"one RBF value in {rows.X.dtype}: {seconds / len(y) ** 2 * 1e9:.2f} ns")
         for m in (128, 512, 1024):
             K, rows, done = (
                 gram.block(kernel, points[:m], resources).values,

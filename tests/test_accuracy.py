@@ -145,7 +145,8 @@ def test_a_date_that_does_not_help_does_no_harm(effort):
     X = pd.DataFrame({"day": pd.date_range("2014", periods=365), "heat": heat})
     y = 200 + 0.4 * (heat - 18) ** 2 + 5 * r.normal(size=365)
     model, later = SVRCV(effort=effort).fit(X[:305], y[:305]), X[305:]
-    assert rmse(y[305:], model.predict(later)) < 8.5  # the noise is 5
+    without = SVRCV(effort=effort).fit(X[:305][["heat"]], y[:305]).predict(later[["heat"]])
+    assert rmse(y[305:], model.predict(later)) < 1.25 * rmse(y[305:], without)
     moved = later.assign(day=later["day"] + pd.Timedelta(days=100))
     np.testing.assert_allclose(model.predict(moved), model.predict(later))
     assert "no gain on later rows" in model.summary()
@@ -175,9 +176,10 @@ def test_a_category_alone_gives_its_levels_means():
     assert rmse(effect[level], model.predict(X)) < 0.12 and model.test_r2_ > 0.8
 
 
-def test_exponential_growth_in_time_has_no_ceiling():
+@pytest.mark.parametrize("seed", range(5))
+def test_exponential_growth_in_time_has_no_ceiling(seed):
     t = np.arange(120.0)[:, None]
-    y = 100 * 1.03 ** t[:, 0] * np.random.default_rng(0).lognormal(0, 0.02, 120)
+    y = 100 * 1.03 ** t[:, 0] * np.random.default_rng(seed).lognormal(0, 0.02, 120)
     model = SVRCV().fit(t[:90], y[:90], time=t[:90, 0])
     np.testing.assert_allclose(model.predict(t[90:]), y[90:], rtol=0.15)
 

@@ -95,7 +95,7 @@ def test_every_search_runs_on_it(table, search):
 def test_what_float32_cannot_hold_goes_to_the_cpu(table, on_cpu, monkeypatch):
     monkeypatch.setattr(batch, "_PATIENCE", 2)
     monkeypatch.setattr(on_gpu, "LAUNCH_STEPS", 5)
-    monkeypatch.setattr("svrtune.solver.solve._Run.crawls", lambda *_: True)  # in the refit too
+    monkeypatch.setattr("svrtune.solver.run.Run.crawls", lambda *_: True)  # in the refit too
     hard = {**GRID, "C": [1e8], "gamma": [1e-7], "epsilon": [0.1]}
     ours = SVRCV(device="cuda", **hard).fit(*table)
     assert on_cpu
@@ -108,8 +108,8 @@ def test_one_fit_is_optimal_and_predicts_anywhere(table, monkeypatch, in_blocks)
     monkeypatch.setattr(predictor, "_PARALLEL_VALUES", 0)
     monkeypatch.setattr(gram, "_each_tile", None)  # no kernel matrix may come from the CPU
     if in_blocks:
-        monkeypatch.setattr("svrtune.solver.solve._WHOLE_MATRIX_ROWS", 0)
-        monkeypatch.setattr("svrtune.solver.solve._SWEEP_ROWS", ROWS // 2)
+        monkeypatch.setattr("svrtune.solver.storage._WHOLE_MATRIX_ROWS", 0)
+        monkeypatch.setattr("svrtune.solver.run._SWEEP_ROWS", ROWS // 2)
     fitted = SVR(C=5, gamma=1.0, device="cuda").fit(X, y)
     beta = naive.coefficients(fitted, ROWS)
     expected = naive.kernel_matrix("rbf", X, X) @ beta + fitted.intercept_

@@ -44,7 +44,7 @@ def test_a_linear_search_on_many_rows_scores_as_small_blocks_do(monkeypatch):
     X, y = make_friedman1(2500, 6, noise=1, random_state=0)
     search = SVRCV(search="grid", kernel="linear", C=[0.001, 0.01, 1], epsilon=[0.1, 0.5])
     ours = search.fit(X, y).cv_results_["mean_test_score"]
-    monkeypatch.setattr("svrtune.solver.solve._LINEAR_ROWS", 10**9)
+    monkeypatch.setattr("svrtune.solver.storage._LINEAR_ROWS", 10**9)
     np.testing.assert_allclose(ours, search.fit(X, y).cv_results_["mean_test_score"], rtol=0.005)
 
 
@@ -86,6 +86,62 @@ def test_landmarks_are_forced_only_past_the_exact_limit(monkeypatch):
     assert "150 landmark rows" in model.summary()
     assert model.score(X, y) > 0.95
     assert "landmark" not in SVRCV().fit(X[:500], y[:500]).summary()
+
+
+@pytest.mark.parametrize("rough", [False, True])
+def test_a_very_large_table_takes_landmarks_only_if_they_lose_nothing(rough, monkeypatch):
+    monkeypatch.setattr(schedule, "SEARCH_ROWS", 9000)
+    r = np.random.default_rng(0)
+    X = r.uniform(-1, 1, (15_000, 2))
+    truth = np.sign(np.sin(9 * X)).sum(axis=1) if rough else np.sin(2 * X).sum(axis=1)
+    y = truth + 0.2 * r.normal(size=len(X))
+    model = SVRCV(effort="quick").fit(X[:13_000], y[:13_000])
+    assert ("landmark" in model.summary()) != rough
+    assert np.std(model.predict(X[13_000:]) - truth[13_000:]) < (0.3 if rough else 0.03)
+
+
+@pytest.mark.parametrize("target", ["noisy", "exact", "sorted counts", "mostly zero"])
+@pytest.mark.parametrize("C", [1e-3, 100])
+def test_tall_problems_meet_the_optimality_conditions(target, C):
+    r, n = np.random.default_rng(0), 6000
+    X = r.lognormal(size=(n, 12))
+    X[:, 1], X[:, 2], X[:3, 3], X[3:, 3] = X[:, 0], 7, 1, 0
+    line = X @ r.normal(size=12)
+    y = {
+        "noisy": line + r.standard_t(2, n),
+        "exact": line,
+        "sorted counts": np.sort(r.poisson(2, n)).astype(float),
+        "mostly zero": np.maximum(line - np.quantile(line, 0.9), 0),
+    }[target]
+    model = SVR(kernel="linear", C=C).fit(X, y)
+    beta = naive.coefficients(model, n)
+    error = y - X @ model.coef_[0] - model.intercept_
+    np.testing.assert_allclose(beta @ (X - X.mean(axis=0)), model.coef_[0], atol=1e-6 * C)
+    assert naive.violation(beta, error, np.full(n, C), 0.1) <= 1e-3 * y.std()
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+@pytest.mark.parametrize("C", [0.01, 1, 1e4])
+def test_tall_problems_with_few_distinct_rows_agree_with_their_medians(noise, C):
+    r = np.random.default_rng(0)
+    X = r.integers(0, 2, (5000, 1)) * 1.0
+    model = SVR(kernel="linear", C=C, epsilon=0).fit(
+        X, np.round(X[:, 0] + r.normal(0, noise, 5000))
+    )
+    np.testing.assert_allclose(model.predict([[0], [1]]), [0, 1], atol=0.002)
+
+
+@pytest.mark.parametrize("C", [1e-6, 1e-4, 1e-2])
+@pytest.mark.parametrize("zeros", [0, 0.8])
+def test_the_intercept_is_found_on_sparse_rows_when_few_are_free(C, zeros):
+    r, n = np.random.default_rng(0), 2500
+    X, y = (
+        sp.random_array((n, 1500), density=0.004, rng=r),
+        r.normal(size=n) * (r.random(n) > zeros),
+    )
+    model, beta = SVR(kernel="linear", C=C).fit(X, y), np.zeros(n)
+    beta[model.support_] = model.dual_coef_.toarray()[0]
+    assert naive.violation(beta, y - model.predict(X), np.full(n, C), 0.1) <= 1e-3 * y.std()
 
 
 @pytest.mark.parametrize("n_jobs", [1, 8])

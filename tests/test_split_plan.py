@@ -126,6 +126,7 @@ def test_sparse_selection_has_one_rule_at_every_size(monkeypatch, largest_search
     monkeypatch.setattr(schedule, "GRID_ROWS", 900)
     monkeypatch.setattr(tune, "TEST_ROWS", 100)
     monkeypatch.setattr(schedule, "SEARCH_ROWS", largest_search)
+    monkeypatch.setattr("svrtune.search.landmarks._COUNTS", ())
     X, y = make_friedman1(1600, 5, noise=2, random_state=0)
     best, sparse = (SVRCV(select=select).fit(X, y) for select in ("best", "sparse"))
     assert best.n_splits_ == 1

@@ -49,7 +49,7 @@ def shifted(X: Matrix, centre: Floats, dtype: type = np.float64) -> Matrix:
     if not is_sparse(X):
         return np.subtract(X, centre, out=np.empty(X.shape, dtype), dtype=np.float64)
     if not centre.any():
-        return X.copy()
+        return X.astype(dtype)
     return X - type(X)(np.ones((X.shape[0], 1))) @ type(X)(centre[None, :])
 
 

@@ -42,7 +42,9 @@ def memory_bytes(limit: float | str | None) -> int:
     """
     if limit is None:
         # A power of two, so that small changes in free memory do not change the solver's path.
-        return max(1 << (_available_at(int(time.monotonic())) * 2 // 3).bit_length() >> 1, LEAST_MEMORY)
+        return max(
+            1 << (_available_at(int(time.monotonic())) * 2 // 3).bit_length() >> 1, LEAST_MEMORY
+        )
     match = re.fullmatch(r"\s*(\d+\.?\d*(?:e\+?\d+)?)\s*([kmgt]?)i?b?\s*", str(limit).lower())
     if match is None or float(match[1]) * _UNITS[match[2]] < LEAST_MEMORY:
         raise InputError(

@@ -14,10 +14,12 @@ from svrtune.cv.folds import Fold
 from svrtune.kernels.gram import Block
 from svrtune.kernels.points import Points
 from svrtune.kernels.table import Kernel
+from svrtune.solver.problem import Problem, residual
 from svrtune.solver.rules import converged
 from svrtune.solver.selection import survey
 from svrtune.solver.smo import descend, trustworthy, work_slice
-from svrtune.solver.solve import Problem, residual, solve, working_space
+from svrtune.solver.solve import solve
+from svrtune.solver.storage import working_space
 from svrtune.solver.warm import rescale
 
 _ROWS_BETWEEN_CHECKS = 20_000  # solved between looks at Ctrl-C, summed over steps

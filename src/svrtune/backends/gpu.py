@@ -14,7 +14,7 @@ from svrtune.backends.threads import ThreadBackend
 from svrtune.kernels import gram, on_gpu
 from svrtune.kernels.tiles import needs_rows
 from svrtune.solver.on_gpu import LAUNCH_STEPS
-from svrtune.solver.solve import needs_no_matrix
+from svrtune.solver.storage import needs_no_matrix
 
 _FULL_CARD = 512  # blocks; with fewer chains than this, each C starts a chain of its own
 _BAND = 512  # rows of a matrix that are turned to float64 at a time

@@ -11,7 +11,7 @@ from svrtune.kernels.points import Points
 from svrtune.kernels.table import Kernel
 from svrtune.kernels.tiles import needs_rows
 from svrtune.solver.landmarks import LINEAR, lift
-from svrtune.solver.solve import needs_no_matrix
+from svrtune.solver.storage import needs_no_matrix
 
 _KEPT_MATRICES = 6  # a search seldom returns to older ones, and fresh memory is slow to touch
 _LARGE_ROWS = 4000  # above this, half as many are kept, and landmark features are used as they are

@@ -22,7 +22,8 @@ from svrtune.kernels.points import Points
 from svrtune.kernels.table import NAMES, Kernel
 from svrtune.model.predictor import Expansion, expansion_of
 from svrtune.solver.landmarks import choose_landmarks
-from svrtune.solver.solve import Problem, Solution, solve_for_model
+from svrtune.solver.problem import Problem, Solution
+from svrtune.solver.solve import solve_for_model
 from svrtune.transforms.moments import moments
 
 

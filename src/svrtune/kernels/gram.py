@@ -13,7 +13,7 @@ from svrtune._utils.jit import jit, jit_reduce
 from svrtune._utils.resources import Resources
 from svrtune.kernels.points import Points
 from svrtune.kernels.table import Kernel, slopes
-from svrtune.kernels.tiles import WIDE, arguments_of, dot_products, needs_rows
+from svrtune.kernels.tiles import NARROW, WIDE, arguments_of, dot_products, needs_rows
 from svrtune.kernels.tiles import values as values
 
 # Rows and columns. A tile stays in the second-level cache until it has been used, unless wide rows
@@ -23,6 +23,7 @@ MOST_MATRIX_ROWS = 16_000  # above this, a few warm fits need less than the whol
 _CENTRE_ROWS = 100
 _SINGLE_ROWS = 400  # with fewer, float32 saves less than it takes to test
 LONGEST_SINGLE = 1e20  # a squared norm that is well within float32's range
+_FAR_FOR_SINGLE = 300  # a squared length, in kernel widths
 _SINGLE_ERROR = 5e-7  # of the spread of a kernel's values
 
 
@@ -189,6 +190,10 @@ def fastest(kernel: Kernel, points: Points, resources: Resources) -> Points:
     if not plain or resources.gpu is not None or len(points) < _SINGLE_ROWS:
         return points
     if not 1 / LONGEST_SINGLE < points.largest_norm < LONGEST_SINGLE:
+        return points
+    # No sample shows what dot products lose between near rows, and a corner magnifies that.
+    far = kernel.has_corner or kernel.gamma * points.largest_norm > _FAR_FOR_SINGLE
+    if far and kernel.is_euclidean and points.X.shape[1] > NARROW:
         return points
     probe = _probe(points)
     exact = values(kernel, probe, probe)

@@ -120,6 +120,11 @@ class Kernel:
         return self.formula[0] in (GAUSSIAN, MATERN)
 
     @property
+    def has_corner(self) -> bool:
+        """Whether it falls with the root of a squared distance, even where that is near zero."""
+        return self.formula[0] == MATERN and self.formula[3] == 0
+
+    @property
     def is_manhattan(self) -> bool:
         """Whether its distance is Σ|aⱼ - bⱼ|. For other kernels, a distance is the squared one."""
         return self.formula[0] == LAPLACIAN

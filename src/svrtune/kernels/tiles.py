@@ -12,7 +12,7 @@ from svrtune.kernels.points import Points, manhattan_distances, squared_distance
 from svrtune.kernels.table import DOT, Formula, Kernel, Part, evaluate
 
 WIDE = 64  # columns from which the dot products cost more than the formula
-_NARROW = 12  # columns up to which differences are as fast as a product, in float32
+NARROW = 12  # columns up to which differences are as fast as a product, in float32
 # A squared length, in kernel widths, beyond which dot products lose the distance between near rows.
 REMOTE = 1e7
 
@@ -98,7 +98,7 @@ def _of_function(kernel: Kernel, a: Points, b: Points) -> Floats:
 
 
 def by_differences(kernel: Kernel, points: Points) -> bool:
-    narrow = kernel.is_euclidean and points.is_single and points.X.shape[1] <= _NARROW
+    narrow = kernel.is_euclidean and points.is_single and points.X.shape[1] <= NARROW
     return (narrow or kernel.is_manhattan or bool(kernel.summands)) and not is_sparse(points.X)
 
 

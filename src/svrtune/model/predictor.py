@@ -74,7 +74,7 @@ class Expansion:
     def _operands(self, X: Matrix, resources: Resources) -> tuple[Points, Points]:
         """Wide rows that come in float32 are multiplied in it, at twice the speed."""
         wanted = X.dtype == np.float32 and X.shape[1] >= WIDE and resources.gpu is None
-        if wanted and self._fastest.is_single:
+        if wanted and self.kernel.family.of_distance and self._fastest.is_single:
             with np.errstate(over="ignore"):
                 points = Points.of(X, self.centre, np.float32)
             if points.largest_norm < gram.LONGEST_SINGLE:

@@ -16,7 +16,7 @@ from svrtune.kernels.table import Kernel
 from svrtune.model.predictor import Term
 from svrtune.search.settings import Settings
 from svrtune.search.trials import Trial, best_of
-from svrtune.solver.solve import default_budget
+from svrtune.solver.problem import default_budget
 
 # Tolerances, as shares of the held-out error. The tight one keeps losses within 1% of exact.
 TIGHT, LOOSE = 0.02, 0.1

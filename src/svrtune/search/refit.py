@@ -16,7 +16,8 @@ from svrtune.kernels.gram import Block
 from svrtune.model.predictor import Term
 from svrtune.search.engine import LOOSE, Engine
 from svrtune.search.trials import Trial
-from svrtune.solver.solve import Problem, Solution, solve_for_model
+from svrtune.solver.problem import Problem, Solution
+from svrtune.solver.solve import solve_for_model
 from svrtune.solver.warm import rescale
 
 

@@ -11,6 +11,7 @@ from svrtune.learning import basis, recipes
 from svrtune.model.predictor import Term
 from svrtune.model.records import Choices
 from svrtune.search.interface import Lesson, Proposal, Search, Variant
+from svrtune.search.roles import Roles
 from svrtune.search.variants import beats, try_out, winner
 from svrtune.transforms import columns
 from svrtune.transforms.steps import FeatureTransform
@@ -188,12 +189,13 @@ def choose_kernel(leader: Proposal, search: Search) -> Proposal:
     return choose_kernel(choose_target(plain, search), search) if best is plain else best
 
 
-def restrained(term: Term, unique: UniqueRows) -> Term:
+def restrained(term: Term, unique: UniqueRows, roles: Roles) -> Term:
     """The fitted model, kept from running away on a log scale. On its rows it stays the same.
 
     The limit applies only after the search, so that wild predictions count against a candidate.
     """
-    follows_growth = any(kernel.is_linear for _, kernel in term.expansion.kernel.summands)
+    kernel, only_time = term.expansion.kernel, len(set(roles.of_time)) == len(roles.sources)
+    follows_growth = any(k.is_linear for _, k in (kernel.as_sum if only_time else kernel.summands))
     if term.target.lift is None or follows_growth:
         return term
     return replace(term, target=replace(term.target, ceiling=_HEADROOM * float(unique.y.max())))

@@ -161,7 +161,9 @@ def tune(data: TargetData, settings: Settings, resources: Resources) -> SearchRe
     given, known = for_solving(resources).until(deadline), known if unique is searched else None
     fit = refit(best, searched, engine, unique, most, given, known)
     term = (
-        restrained(fit.term, unique) if settings.search == "auto" and settings.scale else fit.term
+        restrained(fit.term, unique, data.roles)
+        if settings.search == "auto" and settings.scale
+        else fit.term
     )
     info = SearchInfo(
         rows=fit.rows,

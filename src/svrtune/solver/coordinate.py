@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from svrtune._utils.arrays import Array, Floats, Ints, Matrix, is_sparse
+from svrtune._utils.arrays import Array, Floats, Matrix
 from svrtune._utils.jit import jit, jit_reduce, prefetch
 from svrtune.solver.newton import prox
 from svrtune.solver.rules import fall, rise
@@ -81,13 +81,21 @@ def _epochs(
         worst, growth, kept, everyone = 0.0, 0.0, 0, count == len(order)
         for k in range(count):
             i = order[k]
-            if len(values) > _CACHED and k + 8 < count:  # rows come in no order that a cache foresees
+            if (
+                len(values) > _CACHED and k + 8 < count
+            ):  # rows come in no order that a cache foresees
                 prefetch(starts, order[k + 8])
                 prefetch(rows, order[k + 8] * rows.shape[1])
                 for place in range(starts[order[k + 3]], starts[order[k + 3] + 1], np.uint64(8)):
                     prefetch(values, place)
                     prefetch(columns, place)
-            y, bend, bound, now, old = rows[i, 0], rows[i, 1] + rho, rows[i, 2], rows[i, 3], rows[i, 4]
+            y, bend, bound, now, old = (
+                rows[i, 0],
+                rows[i, 1] + rho,
+                rows[i, 2],
+                rows[i, 3],
+                rows[i, 4],
+            )
             error = y - b - rho * total - _dot(X, i, w)
             pull = max(error + rise(now, bound, epsilon), -error - fall(now, bound, epsilon))
             work += starts[i + 1] - starts[i] + ROW_OVERHEAD
@@ -100,9 +108,8 @@ def _epochs(
                 order[k], order[kept] = order[kept], i
                 kept += 1
         b += rho * total
-        worst, count, work = max(worst, abs(rho * total)), kept, work + len(w) / 4
-        state[_WORST] = worst
-        if everyone and worst <= tol:
+        state[_WORST], count, work = max(worst, abs(rho * total)), kept, work + len(w) / 4
+        if everyone and state[_WORST] <= tol:
             state[_INTERCEPT] = b
             return work, True
         if everyone:
@@ -120,7 +127,8 @@ def _epochs(
             rows[i, 3], rows[i, 4], total = new, now, total + (new - now)
             if new != wanted:
                 _add(X, i, new - wanted, w)
-        if worst <= state[_GOAL]:
+        # An intercept that is on the move needs the rows that it will meet.
+        if worst <= max(state[_GOAL], abs(rho * total)):
             count = len(order)
     state[_INTERCEPT], state[_TOTAL], state[_ACTIVE] = b, total, count
     return work, False

@@ -48,7 +48,7 @@ def descend(
 
 
 def excess_objective(r: Floats, beta: Floats, bound: Floats, y: Floats, epsilon: float) -> float:
-    """The most by which the primal objective can exceed its least, as a share. b is within r."""
+    """The duality gap, as a share of the primal objective. Here r is less the intercept."""
     loss = bound @ np.maximum(np.abs(r) - epsilon, 0)
     primal = 0.5 * beta @ (y - r) + loss
     return float((loss - beta @ r + epsilon * np.abs(beta).sum()) / primal) if primal > 0 else 0.0
@@ -65,6 +65,7 @@ def newton_on_columns(
     proceed: Callable[[], bool],
 ) -> bool:
     """Improve β in place, and spoil r. Returns False if this method cannot get further."""
-    if is_tall(points):
-        return improve_tall(points, r, beta, bound, epsilon, 0.9 * tol, resources, proceed)
-    return newton(FeatureSystem(points, resources), r, beta, bound, epsilon, 0.5 * tol, proceed)
+    system = FeatureSystem(points, resources)
+    if is_tall(points) and improve_tall(system, r, beta, bound, epsilon, 0.9 * tol, proceed):
+        return True
+    return newton(system, r, beta, bound, epsilon, 0.5 * tol, proceed)

@@ -158,6 +158,8 @@ def newton(
     `proceed` is called before each Newton step, and ends the work by returning False.
     """
     gain, cost, _ = survey(r, beta, bound, epsilon)
+    if gain - cost <= tol:
+        return True
     b = 0.5 * (gain + cost)
     ceiling = 1e14 / system.size  # beyond it, the ridge 1/σ is lost in rounding
     sigma = min(float(np.abs(beta).max() or bound.max()) / (gain - cost), ceiling)

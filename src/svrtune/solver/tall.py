@@ -14,7 +14,6 @@ import numpy as np
 
 from svrtune._utils.arrays import Floats, is_sparse
 from svrtune._utils.lapack import cholesky_solve
-from svrtune._utils.resources import Resources
 from svrtune.kernels.points import Points
 from svrtune.solver.features import FeatureSystem
 from svrtune.solver.newton import line_search, newton, project
@@ -26,6 +25,7 @@ _TALL = 40  # rows for each column
 _CORNER_ROWS, _EDGE_ROWS = 10, 12  # for each column: in the rounded corners, and solved exactly
 _LEAST_ROWS = 200
 _MOST_STEPS = 40
+_CROWDED = 0.5  # of the rows
 _WARM = 0.1  # of the errors: the first width of the corners, when there is a start
 _SETTLED = 0.1  # of the corners' width: a step that moves the predictions less ends the rounding
 
@@ -66,7 +66,8 @@ def _rounded_start(
         ridge = 1 + 1e-12 * stiffness * system.size
         step = cholesky_solve(curvature, ridge, pushed - w - beta.sum() * mean)[0]
         move = system.pull(step) + (beta.sum() / stiffness - mean @ step)
-        t = line_search(z, sigma * move, sigma * w @ step, sigma * step @ step, shrink, bound)
+        slope, bend = sigma * float(w @ step), sigma * float(step @ step)
+        t = line_search(z, sigma * move, slope, bend, shrink, bound)
         w, errors = w + t * step, errors - t * move
         moved = t * float(np.sqrt(np.mean(move[used] ** 2)))
         narrowest = max(width * wanted / len(corner), finest)
@@ -79,32 +80,54 @@ def _rounded_start(
     return balanced, slack, r - system.pull(pushed + system.push(balanced - beta) - first)
 
 
-def improve_tall(
-    points: Points,
+def _solve_edge(
+    system: FeatureSystem,
+    slack: Floats,
     r: Floats,
     beta: Floats,
     bound: Floats,
     epsilon: float,
     tol: float,
-    resources: Resources,
     proceed: Callable[[], bool],
 ) -> bool:
-    """Improve β and r in place until the gap is at most `tol`. Returns whether it got there."""
-    system, (n, width) = FeatureSystem(points, resources), points.X.shape
-    beta[:], slack, r[:] = _rounded_start(system, r, beta, bound, epsilon, tol, proceed)
+    """On the rows with the least slack, and then on ever more, until no other row has to move."""
+    (n, width), resources = system.X.shape, system.resources
     size, chosen = max(_EDGE_ROWS * width, 2 * _LEAST_ROWS), np.zeros(n, bool)
     while True:
         chosen[np.argpartition(slack, min(size, n - 1))[:size]] = True
         rows = np.flatnonzero((chosen | (beta != 0) & (np.abs(beta) < bound)) & (bound > 0))
         if 2 * len(rows) > n or 8 * len(rows) * width > resources.memory:
-            return newton(system, r, beta, bound, epsilon, tol, proceed)
+            return False
         edge, part = FeatureSystem(Points.of(system.rows(rows)), resources), beta[rows]
-        went_well = newton(edge, r[rows], part, bound[rows], epsilon, 0.5 * tol, proceed)
+        if not newton(edge, r[rows], part, bound[rows], epsilon, 0.5 * tol, proceed):
+            return False
         r -= system.pull(edge.push(part - beta[rows]))
         beta[rows] = part
-        if not went_well or converged(*survey(r, beta, bound, epsilon)[:2], tol):
-            return went_well
+        if converged(*survey(r, beta, bound, epsilon)[:2], tol):
+            return True
+        limits = np.array(survey(r[rows], part, bound[rows], epsilon)[:2])
+        errors = r - limits[np.isfinite(limits)].mean()  # all these rows may be at one bound
         # How far each row is from having to move; negative if it must.
-        errors = r - np.mean(survey(r[rows], part, bound[rows], epsilon)[:2])
         slack = np.where(beta == 0, epsilon - np.abs(errors), errors * np.sign(beta) - epsilon)
         slack[bound == 0], size = np.inf, size * 3 // 2
+
+
+def improve_tall(
+    system: FeatureSystem,
+    r: Floats,
+    beta: Floats,
+    bound: Floats,
+    epsilon: float,
+    tol: float,
+    proceed: Callable[[], bool],
+) -> bool:
+    """Improve β in place until the gap is at most `tol`.
+
+    Returns False, with β as it was, where too many rows lie on the edge, as without noise.
+    """
+    new, slack, r = _rounded_start(system, r, beta, bound, epsilon, tol, proceed)
+    crowded = np.count_nonzero(slack < tol) > _CROWDED * len(r)
+    if crowded or not _solve_edge(system, slack, r, new, bound, epsilon, tol, proceed):
+        return False
+    beta[:] = new
+    return True

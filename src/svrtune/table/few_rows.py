@@ -84,7 +84,9 @@ class FewRows:
         numbers = np.empty((len(rows), len(self._numbers)))
         for i, row in enumerate(rows):
             numbers[i] = [
-                cell if isinstance(cell := row[at[j]], float | int) else self._number(k, cell, alone)
+                cell
+                if isinstance(cell := row[at[j]], float | int)
+                else self._number(k, cell, alone)
                 for k, j in enumerate(self._numbers)
             ]
         if np.isinf(numbers).any():

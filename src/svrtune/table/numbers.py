@@ -9,7 +9,17 @@ import pyarrow.compute as pc
 
 from svrtune._utils.arrays import Bools, Floats, Ints
 from svrtune.table.schema import HOURS_MINUTES, MINUTES_SECONDS, TWO_PARTS, YES_NO
-from svrtune.table.text import Cells, distinct, flags, floats, group, holds, matches, swapped, trimmed
+from svrtune.table.text import (
+    Cells,
+    distinct,
+    flags,
+    floats,
+    group,
+    holds,
+    matches,
+    swapped,
+    trimmed,
+)
 
 _CURRENCY = r"(?:R\$|US\$|[$€£¥₹])"
 _EXPONENT = r"(?:[eEdD][-+]?\d+)?"

@@ -20,6 +20,7 @@ from svrtune.table.lines import LineCount
 
 LIBSVM_TARGET = "target"  # the name of the first column of a LIBSVM file
 _FORMS: tuple[Callable[[str], str], ...] = (str, tidy, loose_key)  # of a label, ever looser
+_SAME_TRUTH = {"true": "1", "1": "true", "false": "0", "0": "false"}
 # Units that are not written out in the cells.
 YES_NO, HOURS = "yes or no", "hours"
 # Clocks, by what a cell of two parts means. Where that is unknown, the first part is the unit.
@@ -86,11 +87,19 @@ class Category:
             found.append({key: min(each) for key, each in levels.items()} if apart else {})
         return tuple(found)
 
+    @cached_property
+    def _truths(self) -> dict[str, int]:
+        """A column of booleans may come as true and false one time, and as 1 and 0 the next."""
+        seen = dict(zip(map(str.lower, self.spellings), self.level_of, strict=True))
+        return {new: seen[old] for new, old in _SAME_TRUTH.items() if old in seen}
+
     def level(self, spelling: str) -> int:
         """-1 for a new label, and for a gap if the training column had none."""
         for form, levels in zip(_FORMS, self._lookups, strict=True):
             if (level := levels.get(form(spelling))) is not None:
                 return level
+        if (level := self._truths.get(spelling.lower())) is not None:
+            return level
         return self.levels.index("") if "" in self.levels and is_plain_gap(spelling) else -1
 
     @property
