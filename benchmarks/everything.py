@@ -150,6 +150,28 @@ def python_table(sizes, folder):
         print(f"| {' | '.join(cells)} | {peak:.0f} |")
 
 
+def growth_table():
+    def levels(count):
+        (X, y), codes = mixed(20_000), np.random.default_rng(0).integers(count, size=20_000)
+        return X.assign(kind=[f"k{code}" for code in codes]), y + np.cos(codes)
+
+    cases = {
+        "columns of numbers, 2,000 rows": lambda count: generated(2000, count),
+        "a tenth as many text columns, 2,000 rows": lambda count: mixed(2000, texts=count // 10),
+        "levels of one category, 20,000 rows": levels,
+    }
+    print("\n| `SVRCV().fit`, then `predict` of 1,000 rows | 30 | 300 | 3,000 |")
+    print("| --- |" + " ---: |" * 3)
+    for name, make in cases.items():
+        cells = []
+        for X, y in map(make, (30, 300, 3000)):
+            model, fit = timed(SVRCV().fit, X, y)
+            predicted, predict = best_time(model.predict, X[:1000], seconds=0.1)
+            assert np.std(predicted - y[:1000]) < np.std(y)
+            cells.append(f"{fit:.1f} s, {milliseconds(predict)}")
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
 def milliseconds(seconds):
     return f"{seconds * 1e3:,.0f} ms" if seconds > 0.01 else f"{seconds * 1e3:.2g} ms"
 
@@ -199,12 +221,14 @@ def command_table(sizes, folder):
 def main():
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("--rows", type=int, default=800, help="the small size in Python")
-    arguments.add_argument("--only", choices=["python", "commands"])
+    arguments.add_argument("--only", choices=["python", "growth", "commands"])
     args = arguments.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        if args.only != "commands":
+        if args.only in (None, "python"):
             python_table((args.rows, 10 * args.rows), Path(folder))
-        if args.only != "python":
+        if args.only in (None, "growth"):
+            growth_table()
+        if args.only in (None, "commands"):
             command_table((100, 1000), Path(folder))
 
 

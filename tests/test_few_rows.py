@@ -39,9 +39,13 @@ def fitted(request):
     return model, X
 
 
+def among_many(model, X):
+    return model.predict(pd.concat([X] * 3))[: len(X)]
+
+
 def test_one_row_needs_no_column_reader_and_agrees_with_it(fitted, monkeypatch):
     model, X = fitted
-    expected, model = model.predict(X), pickle.loads(pickle.dumps(model))
+    expected, model = among_many(model, X), pickle.loads(pickle.dumps(model))
     monkeypatch.delattr(inputs, "encode")
     for frame in (X, X[X.columns[::-1]].assign(extra="x"), X.astype(object)):
         each = [model.predict(frame.iloc[[i]])[0] for i in range(len(X))]
@@ -50,7 +54,7 @@ def test_one_row_needs_no_column_reader_and_agrees_with_it(fitted, monkeypatch):
 
 def test_short_frames_dicts_and_polars_agree_too(fitted):
     model, X = fitted
-    expected, polars = model.predict(X), pl.from_pandas(X.astype({"grade": "Int64"}))
+    expected, polars = among_many(model, X), pl.from_pandas(X.astype({"grade": "Int64"}))
     for i in range(0, 120, 6):
         np.testing.assert_allclose(model.predict(X[i : i + 6]), expected[i : i + 6], atol=1e-9)
         assert model.predict(polars[i]) == pytest.approx(expected[i])
@@ -74,9 +78,9 @@ def test_a_bad_cell_is_named_as_in_a_long_frame(fitted, column, cell, message):
 
 
 @pytest.mark.parametrize("kind", [bool, int])
-@pytest.mark.parametrize("rows", [2, 60])
+@pytest.mark.parametrize("rows", [2, 600])
 def test_booleans_find_their_level_whichever_way_it_was_written(kind, rows):
-    flag, x = np.arange(60) % 2 == 0, np.random.default_rng(0).normal(size=60)
+    flag, x = np.arange(600) % 2 == 0, np.random.default_rng(0).normal(size=600)
     X = pd.DataFrame({"flag": flag, "x": x})
     model = SVRCV(kernel="linear").fit(
         X.assign(flag=pd.Categorical(flag.astype(kind))), 10 * flag + x

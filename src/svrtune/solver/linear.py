@@ -42,7 +42,7 @@ def descend(
     one_pass = X.nnz + ROW_OVERHEAD * len(r)
     most = _TRIAL_PASSES * one_pass
     most = _MOST_PASSES * one_pass + _MOST_WORK if to_the_end else most
-    b, done = descend_linear(X, points.norms, r, beta, bound, epsilon, 0.2 * tol, most, proceed)
+    b, done = descend_linear(X, points.norms, r, beta, bound, epsilon, 0.4 * tol, most, proceed)
     rebalance(beta, bound, np.abs(np.abs(r - b) - epsilon))
     return done
 

@@ -53,10 +53,14 @@ def columns_in(table: Table, schema: Schema) -> Table:
     )
 
 
-def number_column(table: Table, j: int, schema: Schema, k: int, same_mark: bool = True) -> Floats:
+def number_column(table: Table, j: int, schema: Schema, k: int) -> Floats:
     """Column j, read as the schema's number k."""
     format, found = schema.formats.get(k) or NumberFormat(), table.column(j).numbers
-    numbers = values.numbers(table, j, format if same_mark else replace(format, mark=None))
+    if found.doubtful is not None and "," in table.proven_marks[0]:
+        # What a file without decimal commas taught says nothing about a file with them.
+        taught = any(each.mark == "," for each in schema.formats.values())
+        format = format if taught else replace(format, mark=None)
+    numbers = values.numbers(table, j, format)
     if found.unit == YES_NO and schema.fill[k] not in (0, 0.5, 1):  # a 0/1 column's median
         raise table.error(j, ~found.gaps, "is not a number", values.NAME_THE_GAPS)
     return numbers
@@ -75,11 +79,8 @@ def _numbers(table: Table, schema: Schema, places: list[int], remarks: Remarks) 
         return X
     table.parse()
     X = np.empty((len(places), len(table)))
-    # What a file without decimal commas taught says nothing about a file with them.
-    taught = any(format.mark == "," for format in schema.formats.values())
-    alike = taught or "," not in table.proven_marks[0]
     for k, j in enumerate(places):
-        X[k] = number_column(table, j, schema, k, alike)
+        X[k] = number_column(table, j, schema, k)
         if (limits := table.column(j).numbers.limits) is not None:
             remarks.limits[str(table.names[j])] += int(np.count_nonzero(limits))
     return X.T

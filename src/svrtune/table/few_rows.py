@@ -22,7 +22,8 @@ from svrtune.table.schema import YES_NO, Calendar, Schema
 from svrtune.table.table import Conventions, Table
 from svrtune.table.text import cells_of
 
-MOST_ROWS = 24  # with more, whole columns are faster
+# Beyond these, whole columns are faster: rows of a frame with text, and cells of one without.
+_MOST_ROWS, _MOST_NUMBERS = 256, 1000
 _MOST_COLUMNS = 10_000  # encoded; more may be stored sparse
 _REMEMBERED = 4096  # cells
 _ISO = re.compile(r"(19|20)\d\d-\d\d-\d\d([ T]\d\d:\d\d:\d\d)?", re.ASCII)
@@ -47,6 +48,8 @@ class FewRows:
     def __init__(self, schema: Schema, conventions: Conventions) -> None:
         self.schema, self.conventions = schema, conventions
         self._numbers = schema.numbers.tolist()
+        plain = schema.only_numbers and not any(f.unit for f in schema.formats.values())
+        self._most = _MOST_NUMBERS // len(schema.names) if plain else _MOST_ROWS
         places, firsts = np.unique(schema.sources, return_index=True)
         self._first = dict(zip(places.tolist(), firsts.tolist(), strict=True))
         self._read_number = functools.lru_cache(_REMEMBERED)(self._number_in_text)
@@ -59,7 +62,7 @@ class FewRows:
     def __call__(self, frame: Any) -> Floats | None:
         """None for anything but a short pandas or Polars frame that has the model's columns."""
         is_pandas = hasattr(frame, "iloc") and frame.ndim == 2
-        if not (is_pandas or hasattr(frame, "iter_rows")) or not 0 < len(frame) <= MOST_ROWS:
+        if not (is_pandas or hasattr(frame, "iter_rows")) or not 0 < len(frame) <= self._most:
             return None
         at = self._places(frame.columns.tolist() if is_pandas else frame.columns)
         if at is None or len(self.schema.sources) > _MOST_COLUMNS:
