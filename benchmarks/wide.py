@@ -70,7 +70,7 @@ def main():
             X, y, new = (part.astype(dtype) for part in table(kind, rows, columns, seed))
             times, predictions = [], []
             for make in (peers.intelex_svr, SVR):
-                make().fit(X[:500], y[:500]).predict(new)
+                make(C=C).fit(X, y).predict(new)
                 model, fit = best_time(make(C=C).fit, X, y)
                 predicted, predict = best_time(model.predict, new)
                 times.append((fit, predict))

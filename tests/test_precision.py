@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
-from svrtune import SVR
+from svrtune import SVR, SVRCV
 from svrtune._utils.resources import Resources
 from svrtune.kernels import gram, tiles
 from svrtune.kernels.points import Points
@@ -70,6 +70,21 @@ def test_fits_meet_the_optimality_conditions_in_float64(kind, C, tol, memory):
     X, gamma = X.astype(np.float32), 1 / X.var(axis=0).sum()
     model = SVR(C=C, gamma=gamma, tol=tol, memory_limit=memory).fit(X, y)
     assert violation(model, X, y, gamma) <= 0.5 * tol * y.std() * (1 + 1e-3)
+
+
+@pytest.mark.parametrize("search", [False, True])
+def test_a_huge_c_gets_its_kernel_values_in_float64(search, monkeypatch):
+    (X, y), seen, block = table("narrow", 500), {}, gram.block
+
+    def watched(kernel, points, *rest):
+        seen.setdefault(C, set()).add(points.is_single)
+        return block(kernel, points, *rest)
+
+    monkeypatch.setattr(gram, "block", watched)
+    for C in (1.0, 1e5):
+        fixed = {"C": C, "gamma": 0.5, "epsilon": 0.1}
+        (SVRCV(search="grid", **fixed) if search else SVR(**fixed)).fit(X, y)
+    assert seen == {1.0: {True}, 1e5: {False}}
 
 
 def test_the_final_check_finds_a_row_that_rounding_hid():

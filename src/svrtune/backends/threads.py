@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 from svrtune._utils.resources import Resources
 from svrtune.backends.chain import Chain, Outcome, Shared, hardest_first, run_chain
-from svrtune.cv.candidates import PreparedData
+from svrtune.cv.candidates import Candidate, PreparedData
 from svrtune.kernels import gram
 from svrtune.kernels.points import Points
 from svrtune.kernels.table import Kernel
 from svrtune.kernels.tiles import needs_rows
 from svrtune.solver.landmarks import LINEAR, lift
+from svrtune.solver.problem import is_stiff
 from svrtune.solver.storage import needs_no_matrix
 
 _KEPT_MATRICES = 6  # a search seldom returns to older ones, and fresh memory is slow to touch
@@ -18,12 +19,20 @@ _LARGE_ROWS = 4000  # above this, half as many are kept, and landmark features a
 _CELL, _LIFTED_CELL = 4, 12  # bytes for a pair of rows: a float32, and with float64 features too
 _SOLVE_BYTES = 2**20, 2**29  # the least and the most for one solve
 
-Key = tuple[PreparedData, Kernel]
+Key = tuple[PreparedData, Kernel, bool]  # and whether its values must be worked out in float64
+
+
+def _key(candidate: Candidate) -> Key:
+    return candidate.data, candidate.kernel, is_stiff(candidate.bound, candidate.data.y)
+
+
+def _key_of(chain: Chain) -> Key:
+    return _key(max(chain.candidates, key=lambda candidate: candidate.bound))
 
 
 def _plan(key: Key, memory: int) -> tuple[int, int, bool]:
     """The rows, how many kernels to hold at once, and whether as whole matrices."""
-    (data, kernel), n = key, len(key[0].y)
+    (data, kernel, _), n = key, len(key[0].y)
     if data.landmarks is None:
         cell, wanted = _CELL, not needs_no_matrix(kernel, data.points)
     else:
@@ -44,7 +53,7 @@ class ThreadBackend:
     def run(self, chains: Sequence[Chain], resources: Resources) -> list[list[Outcome]]:
         groups: dict[Key, list[int]] = {}
         for index, chain in enumerate(chains):
-            groups.setdefault((chain.data, chain.kernel), []).append(index)
+            groups.setdefault(_key_of(chain), []).append(index)
         results: list[list[Outcome]] = [[] for _ in chains]
         for (n, room, whole), alike in itertools.groupby(
             groups, lambda key: _plan(key, resources.memory)
@@ -58,9 +67,9 @@ class ThreadBackend:
                     results[index] = outcome
         return results
 
-    def matrix(self, data: PreparedData, kernel: Kernel) -> gram.Block | None:
+    def matrix(self, candidate: Candidate) -> gram.Block | None:
         """The whole kernel matrix, if it is still here."""
-        shared = self._shared.get((data, kernel))
+        shared = self._shared.get(_key(candidate))
         return None if shared is None else shared.matrix
 
     def release(self) -> None:
@@ -71,7 +80,7 @@ class ThreadBackend:
         share = min(resources.memory // 4, max(32 * n * n, _SOLVE_BYTES[0]), _SOLVE_BYTES[1])
         each = resources.with_memory(share)
         return resources.with_threads(resources.memory // 2 // share).map(
-            lambda chain: run_chain(chain, self._shared[chain.data, chain.kernel], each), chains
+            lambda chain: run_chain(chain, self._shared[_key_of(chain)], each), chains
         )
 
     def _build(self, keys: list[Key], resources: Resources) -> None:
@@ -86,7 +95,7 @@ class ThreadBackend:
         spaces = [old.matrix.values.ravel() for old in evicted if old.matrix is not None]
         del evicted  # so that their features are freed before new ones are made
         for key in keys:
-            (data, kernel), shared = key, self._shared.pop(key, None)
+            (data, kernel, stiff), shared = key, self._shared.pop(key, None)
             if shared is None:
                 if data.landmarks is None:
                     points = self._points(data, kernel, resources)
@@ -94,8 +103,8 @@ class ThreadBackend:
                     most = resources.with_memory(memory * 3 // 4)
                     kernel, points = LINEAR, lift(kernel, data.points, data.landmarks, most).points
                 space = spaces.pop() if spaces else None
-                fast = gram.fastest(kernel, points, resources) if whole else None
-                matrix = None if fast is None else gram.block(kernel, fast, resources, space)
+                fast = gram.fastest(kernel, points, resources) if whole and not stiff else points
+                matrix = gram.block(kernel, fast, resources, space) if whole else None
                 shared = Shared(kernel, points, matrix)
             self._shared[key] = shared
 

@@ -153,7 +153,7 @@ def tune(data: TargetData, settings: Settings, resources: Resources) -> SearchRe
     # The matrix of a sum is dear, so the refit takes it over.
     backend, winner, known = tuning.backend, best.candidate, None
     if isinstance(backend, ThreadBackend) and winner.kernel.summands:
-        known = backend.matrix(winner.data, winner.kernel)
+        known = backend.matrix(winner)
     backend.release()
     unique = tuning.some(max(len(searched), tuning.clock.affordable_rows()))
     most = leader.variant.landmarks or tuning.max_support(len(unique), best.candidate.kernel.name)

@@ -1,5 +1,6 @@
 """What the solver is given, and what it gives back."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,8 @@ from svrtune.kernels.table import Kernel
 from svrtune.solver.smo import (
     subtract_rows,
 )
+
+_STIFF = 1e5  # a length of β, in deviations of y, at which float32 errs by about 1% of one
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,11 @@ class Solution:
     converged: bool
     coef: Floats  # of each row in the fitted function: β, unless there are landmarks
     suits_single: bool  # whether float32 kernel values were seen to err by less than the tolerance
+
+
+def is_stiff(C: float, y: Floats) -> bool:
+    """Whether coefficients may grow so large that kernel values must be worked out in float64."""
+    return bool(C * math.sqrt(len(y)) > _STIFF * y.std())
 
 
 def default_budget(rows: int) -> int:

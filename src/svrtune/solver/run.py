@@ -12,7 +12,7 @@ from svrtune.kernels.gram import Block
 from svrtune.kernels.points import Points
 from svrtune.solver import linear
 from svrtune.solver.newton import DenseSystem, newton
-from svrtune.solver.problem import Problem, default_budget, residual
+from svrtune.solver.problem import Problem, default_budget, is_stiff, residual
 from svrtune.solver.rounding import rounding_of, settle
 from svrtune.solver.rules import converged
 from svrtune.solver.selection import LANES, select, survey
@@ -55,7 +55,10 @@ class Run:
 
     @cached_property
     def fast(self) -> Points:
-        return gram.fastest(self.problem.kernel, self.problem.points, self.resources)
+        p = self.problem
+        if is_stiff(float(p.bound[p.bound > 0].mean()), p.y):
+            return p.points
+        return gram.fastest(p.kernel, p.points, self.resources)
 
     def survey(self) -> tuple[float, float, int]:
         return survey(self.r, self.beta, self.problem.bound, self.problem.epsilon)
