@@ -10,8 +10,6 @@ import tempfile
 import numpy as np
 from common import best_time, generated
 
-from svrtune.kernels.points import Points
-
 
 def vector_width(function, instruction):
     assembly = function.inspect_asm(function.signatures[0])
@@ -23,6 +21,7 @@ def main():
     from svrtune._utils.resources import working
     from svrtune.kernels import gram
     from svrtune.kernels import table as kernels
+    from svrtune.kernels.points import Points
     from svrtune.solver import smo
 
     X, y = generated(8192)
