@@ -80,7 +80,7 @@ def _accumulate(tile: Array, coef: Floats, out: Floats) -> None:
         out[i] += total
 
 
-def is_dear(kernel: Kernel, points: Points) -> bool:
+def _is_dear(kernel: Kernel, points: Points) -> bool:
     """Whether a value takes much longer to work out than to copy."""
     return bool(kernel.summands) or points.X.shape[1] >= WIDE
 
@@ -212,7 +212,7 @@ def block(
 
         return Block(on_gpu.block(kernel, points, shift, scale, resources), scale)
     out = np.empty((n, n), np.float32) if space is None else space[: n * n].reshape(n, n)
-    mirrored = is_dear(kernel, points)
+    mirrored = _is_dear(kernel, points)
 
     def use(tile: Array, rows: slice, span: slice) -> None:
         _store(tile, shift, 1 / scale, out, rows.start, span.start)

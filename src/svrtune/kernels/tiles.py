@@ -63,7 +63,7 @@ def dot_products(a: Points, b: Points, out: Array) -> Array:
 
 def _arguments(kernel: Kernel, a: Points, b: Points, out: Array) -> tuple[Array, Array, Array]:
     """The dot products and the two sets of squared norms that a kernel's formula takes."""
-    if is_remote(kernel, b) and is_remote(kernel, a) and not a.is_single:
+    if is_remote(kernel, b) and is_remote(kernel, a):
         # The formula finds |a|² + |b|² - 2a·b, so this hands it the exact distances.
         return -0.5 * _distances_by_differences(kernel, a, b), np.zeros(len(a)), np.zeros(len(b))
     found = manhattan_distances(a, b) if kernel.is_manhattan else dot_products(a, b, out)
@@ -97,7 +97,7 @@ def _of_function(kernel: Kernel, a: Points, b: Points) -> Floats:
     return found
 
 
-def by_differences(kernel: Kernel, points: Points) -> bool:
+def _by_differences(kernel: Kernel, points: Points) -> bool:
     narrow = kernel.is_euclidean and points.is_single and points.X.shape[1] <= NARROW
     return (narrow or kernel.is_manhattan or bool(kernel.summands)) and not is_sparse(points.X)
 
@@ -109,7 +109,7 @@ def values(kernel: Kernel, a: Points, b: Points, space: Array | None = None) -> 
     shape = len(a), len(b)
     out = np.empty(shape, b.norms.dtype) if space is None else space[: math.prod(shape)]
     out = out.reshape(shape)
-    if by_differences(kernel, a) and not is_sparse(b.X):
+    if _by_differences(kernel, a) and not is_sparse(b.X):
         differences.fill_values(kernel, a.transposed, b.transposed, out)
     elif kernel.summands:
         out.fill(0)

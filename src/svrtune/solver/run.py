@@ -65,10 +65,8 @@ class Run:
 
     def refresh(self) -> None:
         p = self.problem
-        self.r, self.exact = (
-            residual(p.kernel, p.points, p.y, self.beta, None, self.resources),
-            True,
-        )
+        self.r = residual(p.kernel, p.points, p.y, self.beta, None, self.resources)
+        self.exact = True
 
     def check(self, tol: float) -> bool:
         """Whether the gap is at most `tol` in float64 too."""
@@ -227,11 +225,8 @@ class Run:
 
     def improve(self, rows: Ints, target: float) -> None:
         """Solve on some rows, then update every residual."""
-        p, n, every = (
-            self.problem,
-            len(self.r),
-            self.problem.points if self.use_newton else self.fast,
-        )
+        p, n = self.problem, len(self.r)
+        every = p.points if self.use_newton else self.fast
         points, r, beta, bound = every[rows], self.r[rows], self.beta[rows], p.bound[rows]
         if self.use_newton:
             system = DenseSystem(gram.values(p.kernel, points, points))
