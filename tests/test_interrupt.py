@@ -1,13 +1,17 @@
+import ast
 import os
+import re
 import signal
 import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import svrtune
 from svrtune import SVR, SVRCV
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
@@ -74,3 +78,16 @@ main.main()
     )
     assert done.returncode == 128 + number
     assert {path.name for path in tmp_path.iterdir()} == {"example.csv", "m.svr"}
+
+
+def test_no_compiled_function_returns_an_array():
+    """Handing one over runs Python code, where a waiting Ctrl-C becomes a SystemError."""
+    returned = {
+        node.name: ast.unparse(node.returns)
+        for path in Path(svrtune.__file__).parent.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if any(ast.unparse(d).startswith("jit") for d in getattr(node, "decorator_list", ()))
+    }
+    scalars = {"None", "bool", "int", "float", "Real", "np.int32", "np.float32", "tuple"}
+    assert "descend" in returned
+    assert not {k: v for k, v in returned.items() if set(re.findall(r"[\w.]+", v)) - scalars}

@@ -29,7 +29,11 @@ def _compile(function: F, flags: frozenset[str]) -> F:
 
 
 def jit(function: F) -> F:
-    """Compile on first call, cache the result and release the GIL."""
+    """Compile on first call, cache the result and release the GIL.
+
+    The function must not return an array. Numba runs Python code to hand one over, and a Ctrl-C
+    that is waiting then turns into a SystemError.
+    """
     return _compile(function, _FUSE)
 
 

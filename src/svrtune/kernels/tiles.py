@@ -80,9 +80,13 @@ def arguments_of(part: Part, kernel: Kernel, a: Points, b: Points) -> tuple[Arra
 
 
 @jit
-def _finish(tile: Array, a2: Array, b2: Array, formula: Formula) -> Array:
+def _evaluate_rows(tile: Array, a2: Array, b2: Array, formula: Formula) -> None:
     for i in range(len(tile)):
         evaluate(tile[i], a2[i], b2, *formula)
+
+
+def _finish(tile: Array, a2: Array, b2: Array, formula: Formula) -> Array:
+    _evaluate_rows(tile, a2, b2, formula)
     return tile
 
 

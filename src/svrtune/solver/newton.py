@@ -59,10 +59,13 @@ def prox(z: float, shrink: float, bound: float) -> float:
 
 
 @jit
-def project(z: Floats, shrink: float, bound: Floats) -> Floats:
-    out = np.empty(len(z))
+def _project(z: Floats, shrink: float, bound: Floats, out: Floats) -> None:
     for k in range(len(z)):
         out[k] = prox(z[k], shrink, bound[k])
+
+
+def project(z: Floats, shrink: float, bound: Floats) -> Floats:
+    _project(z, shrink, bound, out := np.empty(len(z)))
     return out
 
 

@@ -18,16 +18,16 @@ _MARGIN = 3.0  # times the sample's largest error, which is some 7 deviations
 
 
 @jit
-def _mark(r: Floats, beta: Floats, bound: Floats, epsilon: float, low: float, high: float) -> Bools:
+def _mark(
+    r: Floats, beta: Floats, bound: Floats, epsilon: float, low: float, high: float, out: Bools
+) -> None:
     """The rows whose gain is above `high`, or whose cost is below `low`."""
-    out = np.empty(len(r), np.bool_)
     for k in range(len(r)):
         gain, cost = (
             r[k] + rise(beta[k], bound[k], epsilon),
             r[k] + fall(beta[k], bound[k], epsilon),
         )
         out[k] = (gain > high) | (cost < low)
-    return out
 
 
 def rounding_of(r: Floats, norms: Floats, exact: Callable[[Ints], Floats]) -> float:
@@ -47,11 +47,12 @@ def settle(
     exact: Callable[[Ints], Floats],
 ) -> bool:
     """Correct r in the rows that are in doubt. Returns whether the gap is at most `tol`."""
-    known = np.zeros(len(r), bool)
+    known, doubted = np.zeros((2, len(r)), bool)
     while True:
         gain, cost, _ = survey(r, beta, bound, epsilon)
         middle, safe = 0.5 * (gain + cost), 0.5 * tol - rounding
-        rows = np.flatnonzero(_mark(r, beta, bound, epsilon, middle - safe, middle + safe) & ~known)
+        _mark(r, beta, bound, epsilon, middle - safe, middle + safe, doubted)
+        rows = np.flatnonzero(doubted & ~known)
         if not len(rows):
             return converged(gain, cost, tol)
         r[rows], known[rows] = exact(rows), True

@@ -205,8 +205,9 @@ class Run:
         self.improve(rows, max(0.8 * tol, 0.1 * gap if len(rows) < n else 0))
 
     def worst(self, extra: int, most: int) -> Ints:
-        p = self.problem
-        return select(self.r, self.beta, p.bound, p.epsilon, extra, most).astype(np.intp)
+        p, rows = self.problem, np.empty(len(self.r) + 1, np.uint32)
+        count = select(self.r, self.beta, p.bound, p.epsilon, extra, most, rows)
+        return rows[:count].astype(np.intp)
 
     def too_many(self, free: int) -> bool:
         """Whether the free rows are better not all put in one working set."""

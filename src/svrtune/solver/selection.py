@@ -55,11 +55,14 @@ def _take_best(keys: Array, wanted: int, chosen: Array) -> int:
 
 
 @jit
-def select(r: Floats, beta: Floats, bound: Floats, epsilon: float, extra: int, most: int) -> Array:
+def select(
+    r: Floats, beta: Floats, bound: Floats, epsilon: float, extra: int, most: int, rows: Array
+) -> int:
     """Every free row, and about `extra` of the worst others, half from each side.
 
     Leaving free rows out, or ranking both sides together, makes large problems stall. Only when
-    the free rows would not fit in `most` do they compete like the others.
+    the free rows would not fit in `most` do they compete like the others. They are put in `rows`,
+    which has one place more than r. Returns their number.
     """
     n = len(r)
     gain, cost, free = survey(r, beta, bound, epsilon)
@@ -76,8 +79,8 @@ def select(r: Floats, beta: Floats, bound: Floats, epsilon: float, extra: int, m
             pull = (sign * (r[k] - level) + rise(sign * beta[k], bound[k], epsilon)) * unit
             keys[k] = _NEVER if chosen[k] | (pull == -math.inf) else _ordinal(pull)
         count += _take_best(keys, (size - count) // 2 if sign > 0 else size - count, chosen)
-    rows, found = np.empty(count + 1, np.uint32), 0
+    found = 0
     for k in range(n):
         rows[found] = k
         found += chosen[k]
-    return rows[:count]
+    return count

@@ -241,7 +241,7 @@ def descend(
     """
     n = len(r)
     most = min(int(math.sqrt(len(space))) // LANES * LANES, MOST_GATHERED)
-    extra = max(LANES, n // 16)
+    extra, places = max(LANES, n // 16), np.empty(n + 1, np.uint32)
     steps, work = 0, 0.0
     while steps < most_steps and work < most_work:
         gain, cost, free = survey(r, beta, bound, epsilon)
@@ -249,11 +249,11 @@ def descend(
             break
         whole = free + extra > min(_WHOLE * n, most) and n <= MOST_ROWS
         if whole:
-            m, chosen, block = n, np.empty(n, np.uint32), K
+            m, chosen, block = n, places[:n], K
             for k in range(n):
                 chosen[k] = k
         else:
-            chosen = select(r, beta, bound, epsilon, extra, most)
+            chosen = places[: select(r, beta, bound, epsilon, extra, most, places)]
             m = (len(chosen) + LANES - 1) // LANES * LANES
             block = space[: m * m].reshape(m, m)
         unit = math.ldexp(1.0, -math.frexp(gain - cost)[1])
