@@ -22,7 +22,7 @@ def main():
     from svrtune.kernels import gram
     from svrtune.kernels import table as kernels
     from svrtune.kernels.points import Points
-    from svrtune.solver import smo
+    from svrtune.solver import working_set
 
     X, y = generated(8192)
     points, kernel = Points.of(X), kernels.Kernel("rbf", 0.05)
@@ -41,12 +41,12 @@ def main():
             def iterate(m=m, K=K, rows=rows, done=done):
                 state, coef = np.zeros((5, m), np.float32), np.zeros((5, m))
                 state[0], state[3], coef[1] = y[:m], K.diagonal(), 1e9
-                return smo._iterate(K, rows, K, done, state, coef, 0.0, 0.0, 20_000)
+                return working_set._iterate((K, rows, K, done, state, coef), 0.0, 0.0, 20_000)
 
             iterate()
             steps, seconds = best_time(iterate)
             print(f"one SMO iteration on {m} rows: {seconds / steps * 1e9:.0f} ns")
-    print(f"SMO's arg-max uses {vector_width(smo._iterate, 'vpmaxsd')}-bit vectors")
+    print(f"SMO's arg-max uses {vector_width(working_set._iterate, 'vpmaxsd')}-bit vectors")
     print(f"the kernel formula uses {vector_width(kernels.evaluate, 'vfmadd[0-9]+pd')}-bit vectors")
 
 

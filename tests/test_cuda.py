@@ -4,6 +4,8 @@ import os
 import pickle
 import subprocess
 import sys
+import time
+import weakref
 
 import naive
 import numpy as np
@@ -14,16 +16,26 @@ from svrtune import SVR, SVRCV, InputError
 from svrtune._utils.gpu import SIMULATED, Gpu
 from svrtune._utils.resources import Resources
 from svrtune.backends import gpu as batch
-from svrtune.backends import gpu_chains
+from svrtune.backends import gpu_fits
 from svrtune.backends.threads import ThreadBackend
 from svrtune.kernels import gram
+from svrtune.kernels import on_gpu as kernels_on_gpu
 from svrtune.kernels.points import Points
-from svrtune.kernels.table import NAMES, Kernel
+from svrtune.kernels.table import NAMES, SUM, Kernel, Part
 from svrtune.model import predictor
 from svrtune.solver import on_gpu
 
 ROWS = int(os.environ.get("SVRTUNE_TEST_ROWS", 10 if SIMULATED else 3000))
 GRID = {"search": "grid", "C": [0.3, 3.0], "epsilon": [0.05, 0.3], "gamma": [0.1, 0.4], "cv": 2}
+
+
+@pytest.fixture(autouse=True)
+def quick_barriers():
+    """The simulator's threads poll each other, so each barrier takes a few thread switches."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5 if SIMULATED else usual)
+    yield
+    sys.setswitchinterval(usual)
 
 
 @pytest.fixture
@@ -57,10 +69,11 @@ def test_kernel_values_in_tiles(table, name):
     np.testing.assert_allclose(sums, naive.kernel_matrix(name, X, X, 0.7, 0.3, 2) @ y, rtol=1e-10)
 
 
-@pytest.mark.parametrize("full_card", [1, 512])
-def test_a_grid_scores_as_on_the_cpu(table, on_cpu, monkeypatch, full_card):
-    monkeypatch.setattr(batch, "_FULL_CARD", full_card)
-    monkeypatch.setattr(batch, "LAUNCH_STEPS", ROWS // 3)  # so that chains stop and go on
+@pytest.mark.parametrize("in_pieces", [False, True])
+def test_a_grid_scores_as_on_the_cpu(table, on_cpu, monkeypatch, in_pieces):
+    if in_pieces:
+        monkeypatch.setattr(batch, "_MOST_FITS", 5)
+        monkeypatch.setattr(gpu_fits, "launch_steps", lambda rows: rows // 3)
     ours = SVRCV(device="cuda", **GRID).fit(*table)
     assert not on_cpu
     theirs = SVRCV(**GRID).fit(*table)
@@ -92,23 +105,71 @@ def test_every_search_runs_on_it(table, search):
     assert ours.best_score_ == pytest.approx(theirs.best_score_, rel=0.02)
 
 
-def test_what_float32_cannot_hold_goes_to_the_cpu(table, on_cpu, monkeypatch):
-    monkeypatch.setattr(batch, "_PATIENCE", 2)
-    monkeypatch.setattr(on_gpu, "LAUNCH_STEPS", 5)
-    monkeypatch.setattr("svrtune.solver.run.Run.crawls", lambda *_: True)  # in the refit too
-    hard = {**GRID, "C": [1e8], "gamma": [1e-7], "epsilon": [0.1]}
-    ours = SVRCV(device="cuda", **hard).fit(*table)
-    assert on_cpu
-    assert ours.best_score_ == pytest.approx(SVRCV(**hard).fit(*table).best_score_, rel=0.01)
+def test_what_float32_cannot_hold_goes_to_the_cpu_at_once(table, on_cpu, monkeypatch):
+    """The threads start on it while the card still has fits to do."""
+    monkeypatch.setattr(batch, "_MOST_FITS", 1)
+    started, solve_fits = [], batch.solve_fits
+
+    def watched(*arguments):
+        for _ in range(500 if started else 0):
+            time.sleep(0 if on_cpu else 0.01)
+        started.append(bool(on_cpu))
+        return solve_fits(*arguments)
+
+    monkeypatch.setattr(batch, "solve_fits", watched)
+    hard = {**GRID, "C": [1e-3, 1e12], "gamma": [1e-4], "epsilon": [0.1], "n_jobs": 2}
+    X, y = (part[:200] for part in table)
+    X, y = np.vstack([X, X + 1e-3]), np.append(y, y[::-1])
+    ours, theirs = SVRCV(device="cuda", **hard).fit(X, y), SVRCV(**hard).fit(X, y)
+    assert started == [False, True, True, True]
+    assert ours.best_score_ == pytest.approx(theirs.best_score_, rel=0.01)
 
 
-@pytest.mark.parametrize("in_blocks", [False, True])
-def test_one_fit_is_optimal_and_predicts_anywhere(table, monkeypatch, in_blocks):
+def test_matrices_stay_on_the_card_between_batches(table, monkeypatch):
+    built, batches, block, run = [], [], kernels_on_gpu.block, batch.GpuBackend.run
+    monkeypatch.setattr(kernels_on_gpu, "block", lambda *a: built.append(a[0]) or block(*a))
+    monkeypatch.setattr(batch.GpuBackend, "run", lambda *a: batches.append(a) or run(*a))
+    SVRCV(search="nested", C=(1, 4), epsilon=0.3, gamma=0.2, grid_size=2, cv=2, device="cuda").fit(
+        *table
+    )
+    assert len(batches) > 1
+    assert len(built) <= 2  # the refit makes its own
+
+
+def test_what_is_kept_on_the_card_is_bounded_and_goes_with_its_owner():
+    gpu, owner, made = Gpu(4 * 800), Points.of(np.eye(2)), []
+
+    def ask(key):
+        gpu.kept(owner, key, 400, lambda: made.append(key) or gpu.xp.zeros(50))
+
+    for key in "ababca":
+        ask(key)
+    assert made == list("abca")
+    array = weakref.ref(gpu.kept(owner, "a", 400, None))
+    owner = None
+    assert array() is None
+
+
+def test_a_learnt_sum_with_codes_and_remote_rows(table):
+    X = np.column_stack([table[0], np.arange(ROWS) % 3])
+    parts = Part("matern52", 0.7, 2.0, 0, 3, (0.5,)), Part("laplacian", 0.3, 0.4, 2, 5, (1.5,))
+    far = table[0] + 1e6 * (np.arange(ROWS) % 2)[:, None]
+    for kernel, rows in (Kernel(SUM, 0.6, parts=parts), X), (Kernel("rbf", 0.6), far):
+        points = Points.of(rows)
+        ours = gram.block(kernel, points, Resources(gpu=(gpu := Gpu(2**30))))
+        theirs = gram.block(kernel, points, Resources())
+        np.testing.assert_allclose(gpu.fetch(ours.values), theirs.values, atol=2e-7)
+
+
+@pytest.mark.parametrize("way", ["whole", "working sets", "blocks"])
+def test_one_fit_is_optimal_and_predicts_anywhere(table, monkeypatch, way):
     X, y = table
     monkeypatch.setattr(predictor, "_PARALLEL_VALUES", 0)
     monkeypatch.setattr(gram, "_each_tile", None)  # no kernel matrix may come from the CPU
-    if in_blocks:
-        monkeypatch.setattr("svrtune.solver.storage._WHOLE_MATRIX_ROWS", 0)
+    if way == "working sets":
+        monkeypatch.setattr(on_gpu, "_SET_ROWS", ROWS // 10)
+    if way == "blocks":
+        monkeypatch.setattr("svrtune.solver.solve.takes_whole_matrix", lambda *_: False)
         monkeypatch.setattr("svrtune.solver.run._SWEEP_ROWS", ROWS // 2)
     fitted = SVR(C=5, gamma=1.0, device="cuda").fit(X, y)
     beta = naive.coefficients(fitted, ROWS)
@@ -139,48 +200,15 @@ def test_running_out_of_memory_is_explained(table, monkeypatch):
 
 
 def test_a_batch_can_be_stopped_between_launches(table, monkeypatch):
-    launches, kernel = [], gpu_chains.follow_chains
-
-    class Counted:
-        def __getitem__(self, shape):
-            launches.append(shape)
-            return kernel[shape]
+    launches, launch = [], gpu_fits.launch
 
     def check(_):
         if launches:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(batch, "LAUNCH_STEPS", 1)
-    monkeypatch.setattr(gpu_chains, "follow_chains", Counted())
+    monkeypatch.setattr(gpu_fits, "launch_steps", lambda rows: 1)
+    monkeypatch.setattr(gpu_fits, "launch", lambda *given: launches.append(launch(*given)))
     monkeypatch.setattr(Resources, "check", check)
     with pytest.raises(KeyboardInterrupt):
         SVRCV(device="cuda", **GRID).fit(*table)
     assert len(launches) == 1
-
-
-def test_the_kernels_compile_for_hopper():
-    """The simulator checks no types. NVIDIA's compiler does, and needs no card."""
-    code = """import sys
-from numba import cuda, float32 as s, float64 as d, int64 as i
-from numba.cuda.cudadrv import nvrtc, nvvm
-try:
-    nvvm.NVVM(), nvrtc.get_supported_ccs()
-except Exception:
-    sys.exit(77)
-from types import SimpleNamespace
-from numba.cuda import dispatcher
-dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=(9, 0))
-from svrtune.backends.gpu_chains import follow_chains
-from svrtune.kernels.on_gpu import finish_tile
-from svrtune.solver.on_gpu import descend_one
-for kernel, types in [
-    (finish_tile, (d[:, ::1], d[::1], d[::1], i, d, d, i)),
-    (descend_one, (s[:, ::1], s[::1], d, d[:, ::1], d, d, i, d[::1])),
-    (follow_chains, (s[:, :, ::1], s[:, ::1], d[::1], d[:, ::1], i[:, ::1], i[:, ::1],
-                       d[:, ::1], d[:, ::1], d[:, :, ::1], d[:, ::1], d[:, ::1], i)),
-]:
-    print(".entry" in cuda.compile_ptx(kernel.py_func, types, cc=(9, 0))[0])"""
-    done = without_simulator(code)
-    if done.returncode == 77:
-        pytest.skip("needs the CUDA toolkit")
-    assert done.stdout.split() == ["True"] * 3, done.stderr

@@ -1,52 +1,31 @@
-"""The GPU: its memory, moving arrays to it and back, and compiling for it."""
+"""The GPU: its memory, and moving arrays to it and back."""
 
 import contextlib
 import threading
-import types
 import warnings
-from collections.abc import Iterator
-from typing import Any, TypeVar, cast
+import weakref
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
 
 import numpy as np
 
-from svrtune._utils.arrays import Floats, dense
+from svrtune._utils.arrays import Array, dense
 from svrtune._utils.errors import InputError, needs_extra
-from svrtune._utils.jit import cached
 
 with needs_extra("cuda"):
-    from numba import config, cuda
+    from numba import config
+    from numba import cuda as cuda
 
-F = TypeVar("F")
 OnGpu = Any  # an array in the GPU's memory
 
 SIMULATED = bool(config.ENABLE_CUDASIM)
-GROUP = 2 if SIMULATED else 16  # the simulator runs each thread as a Python thread
-THREADS = GROUP * GROUP  # in a block
-
-
-def gpu_function(function: F) -> F:
-    return cast(F, cuda.jit(device=True)(function))
-
-
-def gpu_program(function: Any) -> Any:
-    """What CUDA calls a kernel."""
-    return cached(cuda.jit, function)
-
-
-def from_cpu(compiled: F) -> F:
-    """The same source, and that of the functions it calls, compiled for the card."""
-    source = cast(Any, compiled).py_func
-    names = dict(source.__globals__)
-    for name in source.__code__.co_names:
-        if hasattr(names.get(name), "py_func"):
-            names[name] = from_cpu(names[name])
-    return cast(F, gpu_function(types.FunctionType(source.__code__, names, source.__name__)))
 
 
 class Gpu:
     def __init__(self, memory: int) -> None:
         self.xp: Any = np  # the simulator's kernels take NumPy arrays
         self.memory, self._lock = memory, threading.RLock()
+        self._kept = weakref.WeakKeyDictionary[object, dict[Hashable, OnGpu]]()
         if SIMULATED:
             return
         if not cuda.is_available():
@@ -72,8 +51,29 @@ class Gpu:
                 f"memory_limit must be lower: the GPU ran out of memory ({error})"
             ) from error
 
-    def send(self, values: Any, dtype: Any = np.float64) -> OnGpu:
-        return self.xp.array(np.ascontiguousarray(dense(values), dtype))
+    @property
+    def keeps(self) -> int:
+        """Bytes that may stay on the card from one call to the next."""
+        return self.memory // 4
 
-    def fetch(self, values: OnGpu) -> Floats:
-        return np.asarray(values if self.xp is np else values.get())
+    def kept(self, owner: object, key: Hashable, size: int, make: Callable[[], OnGpu]) -> OnGpu:
+        """An array of `size` bytes that stays while its owner lives and there is room."""
+        if key not in self._kept.get(owner, ()):
+            held = sum(array.nbytes for some in self._kept.values() for array in some.values())
+            if held + size > self.keeps:
+                self._kept.clear()
+            array = make()
+            self._kept.setdefault(owner, {})[key] = array
+        return self._kept[owner][key]
+
+    def send(self, values: Any, dtype: Any = np.float64) -> OnGpu:
+        array = np.ascontiguousarray(dense(values), dtype)
+        if SIMULATED:
+            return array.copy()
+        # CuPy's own conversion first copies to pinned memory, which is slow to get.
+        sent = self.xp.empty(array.shape, dtype)
+        sent.set(array)
+        return sent
+
+    def fetch(self, values: OnGpu) -> Array:
+        return np.asarray(values if SIMULATED else values.get())

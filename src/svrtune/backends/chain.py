@@ -9,6 +9,7 @@ import numpy as np
 from svrtune._utils.arrays import Floats, Ints, Singles
 from svrtune._utils.jit import jit
 from svrtune._utils.resources import Resources
+from svrtune._utils.team import leads, own, total
 from svrtune.cv.candidates import Candidate, PreparedData
 from svrtune.cv.folds import Fold
 from svrtune.kernels.gram import Block
@@ -51,12 +52,15 @@ class Chain:
     def steps(self) -> list[tuple[float, float]]:
         return [(candidate.bound, candidate.epsilon) for candidate in self.candidates]
 
-    def first_state(self) -> tuple[Floats, float, float]:
-        """The starting state (β, y as the residual, the bounds), its C, and the first tolerance."""
+    @property
+    def first_tol(self) -> float:
+        return max(self.tol, 0.5 * self.looseness * self.data.spread)
+
+    def first_state(self) -> tuple[Floats, float]:
+        """The starting state (β, y as the residual, the bounds), and its C."""
         data, (start, C) = self.data, self.start or (None, self.candidates[0].bound)
         beta = np.zeros(len(data.y)) if start is None else start
-        tol = max(self.tol, 0.5 * self.looseness * data.spread)
-        return np.array([beta, data.y, C * self.fold.train]), C, tol
+        return np.array([beta, data.y, C * self.fold.train]), C
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,7 @@ def hardest_first(chains: Sequence[Chain], indices: Iterable[int]) -> list[int]:
 
 
 @jit
-def begin_step(
+def _begin_step(
     y: Floats, weight: Floats, old_C: float, C: float, state: Floats, scratch: Floats
 ) -> None:
     """Move `state`, which holds β, the residual and the bounds, to a new C."""
@@ -123,17 +127,19 @@ def end_step(
     """
     n, beta, r = len(y), state[0], state[1]
     intercept, done, error = 0.5 * (gain + cost), converged(gain, cost, tol), 0.0
-    for k in range(len(test)):
+    for k in own(len(test)):
         record[n + k] = y[test[k]] - r[test[k]] + intercept
         error += min(abs(r[test[k]] - intercept), WILD_ERROR * spread)
-    wanted = looseness * DEVIATION_PER_MEAN * error / len(test)
+    wanted = looseness * DEVIATION_PER_MEAN * total(error) / len(test)
     over = tol <= max(least, _SLACK * wanted) or not done
     if over:
-        support = 0
-        for k in range(n):
+        support = 0.0
+        for k in own(n):
             record[k] = beta[k]
             support += beta[k] != 0
-        record[_INTERCEPT], record[_SUPPORT], record[_CONVERGED] = intercept, support, done
+        support = total(support)
+        if leads():
+            record[_INTERCEPT], record[_SUPPORT], record[_CONVERGED] = intercept, support, done
     return max(least, wanted), over
 
 
@@ -163,7 +169,7 @@ def _follow(
     n, (beta, r, bound) = len(y), (state[0], state[1], state[2])
     for step in range(first, len(steps)):
         C, epsilon, record = steps[step, 0], steps[step, 1], records[step]
-        begin_step(y, weight, old_C, C, state, record)
+        _begin_step(y, weight, old_C, C, state, record)
         old_C, over = C, False
         while not over:
             if not solved and len(K):
@@ -179,19 +185,17 @@ def _follow(
     return len(steps), tol
 
 
-def outcomes_of(records: Floats, n: int, tests: int) -> list[Outcome]:
-    """Each record is β, the held-out predictions, and then the `FIGURES`."""
-    figures, held = records[:, -FIGURES:].tolist(), slice(n, n + tests)
-    return [
-        Outcome(record[held].copy(), record[:n].copy(), b, int(support), int(its), bool(done))
-        for record, (b, support, its, done) in zip(records, figures, strict=True)
-    ]
+def outcome_of(record: Floats, n: int, tests: int) -> Outcome:
+    """A record is β, the held-out predictions, and then the `FIGURES`."""
+    b, support, steps, done = record[-FIGURES:].tolist()
+    held, beta = record[n : n + tests].copy(), record[:n].copy()
+    return Outcome(held, beta, b, int(support), int(steps), bool(done))
 
 
 def run_chain(chain: Chain, shared: Shared, resources: Resources) -> list[Outcome]:
     data, n = chain.data, len(chain.data.y)
     weight, test = chain.fold.train, chain.fold.test
-    (state, C, tol), step, solved = chain.first_state(), 0, False
+    (state, C), tol, step, solved = chain.first_state(), chain.first_tol, 0, False
     beta, r, bound = state
     if chain.start is not None:
         r[:] = residual(shared.kernel, shared.points, data.y, beta, shared.matrix, resources)
@@ -216,4 +220,4 @@ def run_chain(chain: Chain, shared: Shared, resources: Resources) -> list[Outcom
             solution = solve(problem, tol, resources, (beta, r), shared.matrix, verify=False)
             r[:] = solution.residual
             records[step, ITERATIONS] += solution.iterations
-    return outcomes_of(records, n, len(test))
+    return [outcome_of(record, n, len(test)) for record in records]

@@ -41,11 +41,13 @@ def _measure(kind: int, A: Array, i: int, B: Array, first: int, columns: Ints, r
 
 
 @jit
-def _add_codes(kind: int, A: Array, i: int, B: Array, apart: Floats, row: Array) -> None:
+def _add_codes(
+    kind: int, A: Array, i: int, B: Array, first: int, apart: Floats, row: Array
+) -> None:
     """Lengthen the distances where codes differ. The codes are the last of the columns."""
     real = row.dtype.type
     for k in range(len(apart)):
-        a, b = A[len(A) - len(apart) + k, i], B[len(B) - len(apart) + k]
+        a, b = A[len(A) - len(apart) + k, i], B[len(B) - len(apart) + k, first:]
         amount = real(apart[k] if kind == LAPLACIAN else -0.5 * apart[k])
         for j in range(len(row) if amount != 0 else 0):
             row[j] += amount if a != b[j] else real(0)
@@ -66,29 +68,44 @@ def fill_measures(kind: int, A: Array, B: Array, out: Array, upper: bool) -> Non
 @jit
 def add_codes(kind: int, A: Array, B: Array, apart: Floats, out: Array) -> None:
     for i in range(len(out)):
-        _add_codes(kind, A, i, B, apart, out[i])
+        _add_codes(kind, A, i, B, 0, apart, out[i])
+
+
+@jit
+def fill_row(
+    A: Array,
+    i: int,
+    B: Array,
+    first: int,
+    parts: Floats,
+    columns: Ints,
+    total: Array,
+    scratch: Array,
+    zeros: Array,
+) -> None:
+    """`total` gets the values between point i of A and those of B from `first` on."""
+    real = total.dtype.type
+    for p in range(len(parts)):
+        part, row = parts[p], scratch if p else total
+        kind, share = int(part[0]), real(part[3])
+        _measure(kind, A, i, B, first, columns[int(part[4]) : int(part[5])], row)
+        _add_codes(kind, A, i, B, first, part[6:], row)
+        evaluate(row, real(0), zeros, kind, part[1], 0.0, int(part[2]))
+        if p:
+            for j in range(len(row)):
+                total[j] += share * scratch[j]
+        elif share != 1:
+            for j in range(len(row)):
+                total[j] *= share
 
 
 @jit
 def _fill_values(A: Array, B: Array, parts: Floats, columns: Ints, out: Array) -> None:
-    real = out.dtype.type
-    scratch, no_norms = np.empty(out.shape[1], out.dtype), np.empty(out.shape[1], out.dtype)
-    for j in range(len(no_norms)):
-        no_norms[j] = 0
+    scratch, zeros = np.empty(out.shape[1], out.dtype), np.empty(out.shape[1], out.dtype)
+    for j in range(len(zeros)):
+        zeros[j] = 0
     for i in range(len(out)):
-        total = out[i]
-        for p in range(len(parts)):
-            part, row = parts[p], scratch if p else total
-            kind, share = int(part[0]), real(part[3])
-            _measure(kind, A, i, B, 0, columns[int(part[4]) : int(part[5])], row)
-            _add_codes(kind, A, i, B, part[6:], row)
-            evaluate(row, real(0), no_norms, kind, part[1], 0.0, int(part[2]))
-            if p:
-                for j in range(len(row)):
-                    total[j] += share * scratch[j]
-            elif share != 1:
-                for j in range(len(row)):
-                    total[j] *= share
+        fill_row(A, i, B, 0, parts, columns, out[i], scratch, zeros)
 
 
 def fill_values(kernel: Kernel, A: Array, B: Array, out: Array) -> None:

@@ -125,7 +125,7 @@ def weighted_sum(
     """K(A, B) @ coef, summed in float64, without holding the matrix."""
     if kernel.is_linear:
         return np.asarray(A.X @ (coef @ B.X))
-    if resources.gpu is not None and not needs_rows(kernel, B):
+    if resources.gpu is not None:
         from svrtune.kernels import on_gpu
 
         return on_gpu.weighted_sum(kernel, A, B, coef, resources)
@@ -207,7 +207,7 @@ def block(
     """The kernel matrix of `points`, in the float32 array `space` if one is given."""
     n = len(points)
     shift, scale = shift_and_scale(kernel, points)
-    if resources.gpu is not None and not needs_rows(kernel, points):
+    if resources.gpu is not None:
         from svrtune.kernels import on_gpu
 
         return Block(on_gpu.block(kernel, points, shift, scale, resources), scale)
@@ -220,4 +220,4 @@ def block(
             _mirror(out, rows.start, rows.stop, span.start, span.stop)
 
     _each_tile(kernel, points, points, resources, use, upper=mirrored)
-    return Block(out if resources.gpu is None else resources.gpu.send(out, np.float32), scale)
+    return Block(out, scale)

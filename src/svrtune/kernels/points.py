@@ -13,7 +13,7 @@ from svrtune.kernels.table import LAPLACIAN, Kernel, squared_distance
 _FEW_NON_ZEROS = 0.08
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Points:
     """Rows with their squared norms, in float64 unless they come from `single`."""
 

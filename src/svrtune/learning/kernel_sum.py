@@ -40,7 +40,7 @@ class _Applied:
         """Over this, its columns have its share of the variance that standardised ones would."""
         ordered, cut = np.sort(self.cells, axis=1), self.cells.shape[1] // 50
         deviations = (ordered[:, -1 - cut] - ordered[:, cut]) / 4  # unmoved by a typing error
-        wanted = self.share * max(1, self.summand.seen.sum())
+        wanted = self.share * max(1, int(self.summand.seen.sum()))
         return math.sqrt(float(deviations @ deviations) / wanted) or 1.0
 
 

@@ -98,7 +98,7 @@ class LearntSummand:
         sizes = [
             1,
             1,
-            basis.sources.max() + 1,
+            int(basis.sources.max()) + 1,
             len(basis.sources),
             len(self.column),
             d * self._mixtures,

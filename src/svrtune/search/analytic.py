@@ -60,7 +60,7 @@ def _quadratic(variant: Variant, rows: Ints, search: Search) -> Tried:
     basis, block = variant.lesson.basis, block_of(variant, search.unique, rows, _JITTER)
     kernel, points = Kernel("poly", 1 / len(basis.live), 1.0, 2), Points.of(block.X)
     K, found = gram.values(kernel, points, points), [(math.inf, 1.0, 1.0)]
-    for ratio in _RATIOS:
+    for ratio in _RATIOS.tolist():
         with contextlib.suppress(np.linalg.LinAlgError):
             each = Likelihood(K.copy(), ratio / block.weight, block.y)
             found.append((each.loss, ratio, each.variance))

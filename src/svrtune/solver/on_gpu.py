@@ -1,118 +1,156 @@
-"""SMO on the GPU. Its step and stopping rules are the CPU's own functions.
-
-A problem belongs to one thread block. Thread t owns rows t, t + THREADS and so on. Only a row's
-owner writes to it, so a barrier is needed only where threads read each other's rows.
-"""
+"""SMO on the GPU: the CPU's own working-set solver, with a thread block as its team."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
-from numba import cuda
 
 from svrtune._utils.arrays import Floats
-from svrtune._utils.gpu import GROUP, THREADS, Gpu, OnGpu, from_cpu, gpu_function, gpu_program
+from svrtune._utils.gpu import Gpu, OnGpu, cuda
+from svrtune._utils.gpu_team import (
+    MOST_THREADS,
+    assemble,
+    from_cpu,
+    gpu_function,
+    gpu_program,
+    highest,
+    launch,
+    leads,
+    stand_in,
+    wait,
+)
+from svrtune._utils.team import own
 from svrtune.kernels.gram import Block
-from svrtune.solver import rules
+from svrtune.solver import rules, selection, smo, working_set
+from svrtune.solver.working_set import CHANGE
 
-LAUNCH_STEPS = 5000  # iterations between returns to Python, for Ctrl-C
-SLOTS = THREADS + GROUP
-_rise, _fall, _converged = from_cpu(rules.rise), from_cpu(rules.fall), from_cpu(rules.converged)
-_curvature, _pair_score = from_cpu(rules.curvature), from_cpu(rules.pair_score)
-_pair_step = from_cpu(rules.pair_step)
+_SET_ROWS = 2048  # of a working set, besides its free rows
+_SECTOR = 8  # float32 values that one read brings into the cache
+_LAUNCH_WORK = 4e8  # rows that a block visits between returns to Python, for Ctrl-C
+_MOVED = CHANGE + 1  # the row of `coef` that lists the rows whose β has changed
 
 
 @gpu_function
-def _greatest(value: float, index: int, other: float, slots: OnGpu) -> tuple[float, int, float]:
-    """Over the block: the greatest `value` with its `index`, and the greatest `other`.
+def _preload(K: OnGpu, rows: OnGpu, i: int, block: OnGpu, gathered: OnGpu) -> None:
+    """The block is whole here. Reading a row at once spares its loops a wait at each turn."""
+    for k in own((len(rows) + _SECTOR - 1) // _SECTOR):
+        if math.isnan(block[i, k * _SECTOR]):  # never, but the compiler must keep the read
+            gathered[i] = False
 
-    The two levels use different slots, so the next call cannot overwrite what this one still reads.
-    """
-    t = cuda.threadIdx.x
-    slots[0, t], slots[1, t], slots[2, t] = value, index, other
-    cuda.syncthreads()
-    if t < GROUP:
-        best, most = t, slots[2, t]
-        for k in range(t + GROUP, THREADS, GROUP):
-            best, most = (k if slots[0, k] > slots[0, best] else best), max(most, slots[2, k])
-        k = THREADS + t
-        slots[0, k], slots[1, k], slots[2, k] = slots[0, best], slots[1, best], most
-    cuda.syncthreads()
-    best, most = THREADS, slots[2, THREADS]
-    for k in range(THREADS + 1, SLOTS):
-        best, most = (k if slots[0, k] > slots[0, best] else best), max(most, slots[2, k])
-    return slots[0, best], int(slots[1, best]), most
+
+stand_in(working_set.gather, _preload)
+from_cpu(rules.pair_score, fastmath=True)  # it only ranks pairs, so a rough division will do
+_survey, _converged = from_cpu(selection.survey), from_cpu(rules.converged)
+_improve, _target_gap = from_cpu(working_set.improve), from_cpu(smo.target_gap)
+
+
+def threads_for(rows: int) -> int:
+    """Few threads repeat less scalar work, and let several blocks share a processor."""
+    return min(max(64, 1 << (rows // 8).bit_length()), MOST_THREADS)
+
+
+def launch_steps(rows: int) -> int:
+    return min(smo.CRAWL_STEPS * rows, int(_LAUNCH_WORK / rows))
+
+
+def scratch(gpu: Gpu, blocks: int, rows: int) -> tuple[OnGpu, OnGpu, OnGpu, OnGpu]:
+    """What `descend_in_block` needs for a sheet, with a `state` and a `coef` for each block."""
+    xp, shape = gpu.xp, (blocks, 5, rows)
+    every, none = xp.arange(rows, dtype=np.uint32), xp.zeros(rows, bool)
+    return every, none, xp.zeros(shape, np.float32), xp.zeros(shape)
+
+
+@gpu_function
+def _pull(K: OnGpu, rows: OnGpu, amounts: OnGpu, count: int, column: int) -> float:
+    found = 0.0
+    for k in range(count):
+        found += amounts[k] * K[int(rows[k]), column]
+    return found
 
 
 @gpu_function
 def descend_in_block(
-    K: OnGpu,
-    diagonal: OnGpu,
-    scale: float,
-    state: OnGpu,
-    epsilon: float,
-    tol: float,
-    limit: int,
-    slots: OnGpu,
-) -> tuple[int, float, float]:
-    """Second-order SMO on `state`: β, the residual and the bounds. Returns steps, gain and cost."""
-    t, n = cuda.threadIdx.x, state.shape[1]
-    beta, r, bound = state[0], state[1], state[2]
-    i, j, step, steps = 0, 0, 0.0, 0
+    K: OnGpu, scale: float, state: OnGpu, epsilon: float, tol: float, limit: int, room: OnGpu
+) -> tuple[int, float, float, int]:
+    """Like `smo.descend` on `state`: β, residual and bounds. Returns the steps and a survey."""
+    beta, r, bound, coef = state[0], state[1], state[2], room[3][cuda.blockIdx.x]
+    sheet, n, steps = (K, room[0], K, room[1], room[2][cuda.blockIdx.x], coef), len(r), 0
     while True:
-        gain, row, saving = -math.inf, 0, -math.inf
-        for k in range(t, n, THREADS):
-            r[k] -= step * (np.float64(K[i, k]) - np.float64(K[j, k]))
-            up = r[k] + _rise(beta[k], bound[k], epsilon)
-            if up > gain:
-                gain, row = up, k
-            saving = max(saving, -(r[k] + _fall(beta[k], bound[k], epsilon)))
-        gain, i, saving = _greatest(gain, row, saving, slots)
-        if _converged(gain, -saving, tol) or steps >= limit:
-            return steps, gain, -saving
-        best, row = -math.inf, 0
-        for k in range(t, n, THREADS):
-            slope = gain - (r[k] + _fall(beta[k], bound[k], epsilon))
-            score = _pair_score(slope, _curvature(diagonal[i], diagonal[k], K[i, k]))
-            if score > best:
-                best, row = float(score), k
-        j = _greatest(best, row, 0.0, slots)[1]
-        slope = (gain - (r[j] + _fall(beta[j], bound[j], epsilon))) / scale
-        bend = _curvature(diagonal[i], diagonal[j], K[i, j])
-        step, new_i, new_j = _pair_step(slope, bend, beta[i], bound[i], beta[j], bound[j])
-        step *= scale
-        steps += 1
-        cuda.syncthreads()
-        if t == i % THREADS:
-            beta[i] = new_i
-        if t == j % THREADS:
-            beta[j] = new_j
+        gain, cost, free = _survey(r, beta, bound, epsilon)
+        if _converged(gain, cost, tol) or steps >= limit:
+            return steps, gain, cost, free
+        target, left = _target_gap(gain - cost, tol, True), limit - steps
+        steps += max(
+            _improve(sheet, n, scale, r, beta, bound, epsilon, gain, cost, target, left), 1
+        )
+        wait()
+        count = 0
+        for k in range(n if leads() else 0):
+            change = coef[CHANGE, k]
+            coef[_MOVED, count], coef[CHANGE, count] = k, change
+            count += change != 0
+        count = int(highest(np.int32(count)))
+        for k in own(n):
+            r[k] -= scale * _pull(K, coef[_MOVED], coef[CHANGE], count, k)
 
 
 @gpu_program
 def descend_one(
-    K: OnGpu,
-    diagonal: OnGpu,
-    scale: float,
-    state: OnGpu,
-    epsilon: float,
-    tol: float,
-    limit: int,
-    taken: OnGpu,
+    K: OnGpu, scale: float, state: OnGpu, epsilon: float, tol: float, limit: int, room: OnGpu
 ) -> None:
-    slots = cuda.shared.array((3, SLOTS), np.float64)
-    steps = descend_in_block(K, diagonal, scale, state, epsilon, tol, limit, slots)[0]
-    if cuda.threadIdx.x == 0:
-        taken[0] = steps
+    """The steps taken go to a fourth row of `state`."""
+    assemble()
+    steps = descend_in_block(K, scale, state, epsilon, tol, limit, room)[0]
+    if leads():
+        state[3, 0] = steps
+
+
+@gpu_program
+def gather_block(K: OnGpu, rows: OnGpu, block: OnGpu) -> None:
+    for k in own(len(rows)):
+        block[cuda.blockIdx.x, k] = K[rows[cuda.blockIdx.x], rows[k]]
+
+
+@gpu_program
+def combine_rows(K: OnGpu, rows: OnGpu, amounts: OnGpu, out: OnGpu) -> None:
+    for k in range(cuda.grid(1), len(out), cuda.gridsize(1)):
+        out[k] = _pull(K, rows, amounts, len(rows), k)
 
 
 def descend(
-    gpu: Gpu, K: Block, rows: Sequence[Floats], epsilon: float, tol: float, most: int
+    gpu: Gpu,
+    K: Block,
+    r: Floats,
+    beta: Floats,
+    bound: Floats,
+    epsilon: float,
+    tol: float,
+    most: int,
 ) -> int:
-    """Like `smo.descend`, on a block that the GPU holds. `rows` are β, residual and bounds."""
+    """One working set of `smo.descend`, on a matrix that the GPU holds."""
+    n, (gain, cost, free) = len(r), selection.survey(r, beta, bound, epsilon)
+    if rules.converged(gain, cost, tol):
+        return 0
+    rows, whole = np.arange(n + 1, dtype=np.uint32), free + _SET_ROWS > n / 2 and n <= smo.MOST_ROWS
+    m = (
+        n
+        if whole
+        else selection.select(r, beta, bound, epsilon, _SET_ROWS, smo.MOST_GATHERED, rows)
+    )
+    rows, target = rows[:m], smo.target_gap(gain - cost, tol, whole)
     with gpu.in_use():
-        state, taken = gpu.send(rows), gpu.xp.zeros(1)
-        matrix = K.values, K.values.diagonal().copy(), K.scale
-        descend_one[1, THREADS](*matrix, state, epsilon, tol, min(most, LAUNCH_STEPS), taken)
-        rows[0][:], rows[1][:] = gpu.fetch(state[:2])
-        return int(gpu.fetch(taken)[0])
+        block = K.values if whole else gpu.xp.empty((m, m), np.float32)
+        if not whole:
+            launch(gather_block, m, 256, K.values, gpu.send(rows, np.uint32), block)
+        state = gpu.send([beta[rows], r[rows], bound[rows], np.zeros(m)])
+        rule = epsilon, target, min(most, launch_steps(m))
+        launch(descend_one, 1, threads_for(m), block, K.scale, state, *rule, scratch(gpu, 1, m))
+        new, residual, _, figures = gpu.fetch(state)
+        if whole:
+            r[:] = residual
+        else:
+            change, pulled = new - beta[rows], gpu.xp.empty(n)
+            moved = gpu.send(rows[change != 0], np.uint32), gpu.send(change[change != 0])
+            launch(combine_rows, n // 64 + 1, 64, K.values, *moved, pulled)
+            r -= K.scale * gpu.fetch(pulled)
+    beta[rows] = new
+    return max(int(figures[0]), 1)

@@ -11,9 +11,7 @@ from svrtune.kernels import gram
 from svrtune.kernels.gram import Block
 from svrtune.kernels.points import Points
 from svrtune.kernels.table import Kernel
-from svrtune.solver.smo import (
-    subtract_rows,
-)
+from svrtune.solver.smo import subtract_rows
 
 _STIFF = 1e5  # a length of β, in deviations of y, at which float32 errs by about 1% of one
 
@@ -50,6 +48,14 @@ def default_budget(rows: int) -> int:
     return 5_000_000 + 500 * rows
 
 
+def support_of(points: Points, beta: Floats, resources: Resources) -> tuple[Points, Floats]:
+    """The rows that count in Kβ. A GPU has all rows already, so it keeps them if many count."""
+    used = np.flatnonzero(beta)
+    if resources.gpu is not None and len(used) > len(beta) / 4:
+        return points, beta
+    return points[used], beta[used]
+
+
 def residual(
     kernel: Kernel,
     points: Points,
@@ -62,8 +68,9 @@ def residual(
     if shared is None and kernel.is_linear:
         return np.asarray(y - points.X @ rows_combined(points.X, beta))
     if shared is None:
-        used = np.flatnonzero(beta)
-        return y - gram.weighted_sum(kernel, points, points[used], beta[used], resources)
+        return y - gram.weighted_sum(
+            kernel, points, *support_of(points, beta, resources), resources
+        )
     r = y.copy()
     subtract_rows(shared.values, shared.scale, np.arange(len(y), dtype=np.uint32), beta, r)
     return r

@@ -12,15 +12,17 @@ from svrtune.kernels.gram import Block
 from svrtune.kernels.points import Points
 from svrtune.solver import linear
 from svrtune.solver.newton import DenseSystem, newton
-from svrtune.solver.problem import Problem, default_budget, is_stiff, residual
+from svrtune.solver.problem import Problem, default_budget, is_stiff, residual, support_of
 from svrtune.solver.rounding import rounding_of, settle
 from svrtune.solver.rules import converged
 from svrtune.solver.selection import LANES, select, survey
 from svrtune.solver.smo import (
+    CRAWL_STEPS,
     MOST_GATHERED,
     MOST_ROWS,
+    crawls,
     descend,
-    trustworthy,
+    is_rough,
     work_slice,
 )
 from svrtune.solver.storage import (
@@ -37,7 +39,6 @@ _LINEAR_ROUNDS = 50
 _SWEEP_ROWS, _NEIGHBOURHOOD = 1536, 2560  # blocks of these sizes are quick to fill and to solve
 _SAMPLED_ROWS = 500  # with fewer, the final check takes all rows
 _STEPS_IN_PLACE, _SMALL_SET = 4, 2048  # for each row; rows of a set that is always copied
-_HOPELESS = 100  # tolerances of rounding
 _EXCESS = 1e-4  # the share by which a line's objective may exceed its least
 
 
@@ -70,11 +71,11 @@ class Run:
 
     def check(self, tol: float) -> bool:
         """Whether the gap is at most `tol` in float64 too."""
-        p, used = self.problem, np.flatnonzero(self.beta)
+        p = self.problem
         if len(self.r) < _SAMPLED_ROWS or p.kernel.is_linear or self.iterations >= self.budget:
             self.refresh()
             return converged(*self.survey()[:2], tol)
-        vectors, coef = p.points[used], self.beta[used]
+        vectors, coef = support_of(p.points, self.beta, self.resources)
 
         def exact(rows: Ints) -> Floats:
             return p.y[rows] - gram.weighted_sum(
@@ -100,32 +101,25 @@ class Run:
             else:
                 from svrtune.solver import on_gpu
 
-                steps = on_gpu.descend(gpu, K, (beta, r, bound), epsilon, tol, left)
+                steps = on_gpu.descend(gpu, K, r, beta, bound, epsilon, tol, left)
             self.iterations += steps
             gain, cost, free = survey(r, beta, bound, epsilon)
             if converged(gain, cost, tol) or self.crowded(len(r), free):
                 return
-            rough = not trustworthy(K.scale, beta, _HOPELESS * tol)
-            if self.crawls(self.iterations - start, len(r), free, rough):
+            if self.needs_newton(self.iterations - start, K.scale, beta, tol, free):
                 self.use_newton = True
                 return
 
     def crowded(self, rows: int, free: int) -> bool:
         """Whether no working set on the matrix of so many rows can hold the free ones."""
-        in_place = rows <= MOST_ROWS and self.resources.gpu is None
-        return not in_place and free + LANES > self.smo_rows < rows
+        return rows > MOST_ROWS and free + LANES > self.smo_rows < rows
 
-    def crawls(self, steps: int, rows: int, free: int, rough: bool) -> bool:
-        """Whether SMO has already spent, in rows visited, what Newton's method would.
-
-        Where float32 is too `rough` for the coefficients, it only goes astray, and yields sooner.
-        """
-        if self.newton_failed or steps < 40 * rows or free > 0.8 * self.newton_rows:
+    def needs_newton(self, steps: int, scale: float, beta: Floats, tol: float, free: int) -> bool:
+        if self.newton_failed or steps < CRAWL_STEPS * len(beta) or free > 0.8 * self.newton_rows:
             return False
         if steps > self.budget // 2:  # Newton must get its turn
             return True
-        newton_step = 1e6 + 0.05 * free**3 + 2 * min(rows, free + 1024) ** 2
-        return steps * (free + 256) > (5 if rough else 60) * newton_step
+        return crawls(steps, len(beta), free, is_rough(scale, beta, tol))
 
     @property
     def newton_rows(self) -> int:

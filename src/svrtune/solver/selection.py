@@ -6,6 +6,7 @@ import numpy as np
 
 from svrtune._utils.arrays import Array, Floats
 from svrtune._utils.jit import jit, jit_reduce
+from svrtune._utils.team import greatest, own, total
 from svrtune.solver.rules import fall, is_free, rise
 
 LANES = 64  # working sets are padded to this, so that vector loops have no slow remainder
@@ -16,13 +17,13 @@ _NEVER = -(2**31) + 1
 def survey(r: Floats, beta: Floats, bound: Floats, epsilon: float) -> tuple[float, float, int]:
     """The greatest gain, the least cost and the number of free rows."""
     gain, cost, free = -math.inf, math.inf, 0
-    for k in range(len(r)):
+    for k in own(len(r)):
         up = r[k] + rise(beta[k], bound[k], epsilon)
         down = r[k] + fall(beta[k], bound[k], epsilon)
         gain = up if up > gain else gain
         cost = down if down < cost else cost
         free += is_free(beta[k], bound[k])
-    return gain, cost, free
+    return greatest(gain), -greatest(-cost), int(total(np.float64(free)))
 
 
 @jit

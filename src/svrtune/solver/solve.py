@@ -12,9 +12,7 @@ from svrtune.solver.landmarks import LINEAR, lift
 from svrtune.solver.problem import Problem, Solution, residual
 from svrtune.solver.rules import converged
 from svrtune.solver.run import Run
-from svrtune.solver.smo import (
-    trustworthy,
-)
+from svrtune.solver.smo import trustworthy
 from svrtune.solver.storage import takes_whole_matrix
 
 _FALSE_ENDS = 4  # being "done" this often shows that float32 cannot hold a problem

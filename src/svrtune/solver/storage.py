@@ -13,10 +13,7 @@ from svrtune.kernels.table import Kernel
 from svrtune.kernels.tiles import WIDE
 from svrtune.solver.problem import Problem
 from svrtune.solver.selection import LANES
-from svrtune.solver.smo import (
-    MOST_GATHERED,
-    MOST_ROWS,
-)
+from svrtune.solver.smo import MOST_GATHERED, MOST_ROWS
 
 NEWTON_ROWS = 2560  # one factorisation then takes about 0.2 s
 _LINEAR_ROWS = 2000  # with fewer rows, a linear kernel's matrix is faster
@@ -54,6 +51,8 @@ def takes_whole_matrix(problem: Problem, resources: Resources, free: int = 0) ->
     """Whether one fit is faster on it than on blocks."""
     most = gram.MOST_MATRIX_ROWS if problem.kernel.summands else _WHOLE_MATRIX_ROWS
     rows, columns = problem.points.X.shape
-    if (columns >= WIDE or free > MANY_FREE * rows) and resources.gpu is None:
+    if resources.gpu is not None:
+        most = rows
+    elif columns >= WIDE or free > MANY_FREE * rows:
         most = MOST_ROWS
     return int(rows) <= min(most, square_side(resources.memory / 2, 4))

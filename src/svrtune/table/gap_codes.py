@@ -45,7 +45,8 @@ def _far_outside(values: Floats, codes: Collection[float], far_if_repeated: floa
         if code <= -99 and low >= 0 and (len(levels) >= _VARIED or low == high):
             return True
         reach = (high - low) * (far_if_repeated if (values == code).sum() > 1 else _FAR)
-        return low < high and not (low - reach <= code <= high + reach or (prices and code > 0))
+        near = low - reach <= code <= high + reach or (prices and code > 0)
+        return bool(low < high and not near)
 
     return list(filter(is_far, codes))
 
