@@ -111,9 +111,10 @@ def test_rows_on_demand_stay_within_the_memory_limit():
     r = np.random.default_rng(2)
     X = r.normal(size=(3000, 4))
     y = np.sin(X[:, 0] * X[:, 1]) + 0.1 * r.normal(size=3000)
-    whole = SVR(C=10).fit(X, y)
+    whole, small = SVR(C=10).fit(X, y), SVR(C=10, memory_limit="8MB")
+    small.fit(X, y)  # so that loading its compiled code is not counted
     tracemalloc.start()
-    small = SVR(C=10, memory_limit="8MB").fit(X, y)
+    small.fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 2**20  # the whole matrix takes 36 MB

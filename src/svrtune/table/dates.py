@@ -92,8 +92,9 @@ class Dates:
         """Days since 1970, whatever the zone. NaN where the parts make no date."""
         (y, m, d), start = self.parts(order), century or self.century(order) or 0
         y = np.where(y < 100, start + (y - start) % 100, y)
-        months = np.nan_to_num((y - 1970) * 12 + m - 1).astype(np.int64).astype("datetime64[M]")
-        first, following = ((months + k).astype("datetime64[D]").astype(np.int64) for k in (0, 1))
+        months = np.nan_to_num((y - 1970) * 12 + m - 1).astype(np.int64)
+        starts = np.array([months, months + 1]).astype("datetime64[M]").astype("datetime64[D]")
+        first, following = starts.astype(np.int64)
         valid = (m >= 1) & (m <= 12) & (d >= 1) & (d <= following - first) & (y > 0)
         return np.where(valid, ((first + d - 1) * 86_400 + self.seconds) / 86_400, np.nan)
 
