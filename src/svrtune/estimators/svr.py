@@ -152,10 +152,8 @@ class SVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X (dense, sparse or a DataFrame) and y. Rows of weight zero are left out."""
-        labels, given = (
-            checks.column_labels(X),
-            checks.matrix(X, keep_single=not callable(self.kernel)),
-        )
+        labels = checks.column_labels(X)
+        given = checks.matrix(X, keep_single=not callable(self.kernel))
         y = checks.target(y, given.shape[0], "SVR")
         weight = checks.weights(sample_weight, len(y))
         used, memory = np.flatnonzero(weight), memory_bytes(self.memory_limit)

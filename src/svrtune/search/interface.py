@@ -79,9 +79,8 @@ class Search:
         self.error_size, self.scores_rows = engine.error_size, engine.scorer.per_row
         self.misses = engine.misses
         self.has_groups = data.plan.groups is not None or data.plan.own_inner is not None
-        self.tried: list[
-            Proposal
-        ] = []  # the variants without a lesson that were compared; plain first
+        # The variants without a lesson that were compared, with the plain one first.
+        self.tried: list[Proposal] = []
         self._prepared: dict[tuple[int, TargetTransform, bool, int | None], PreparedData] = {}
 
     def propose(self, variant: Variant) -> Proposal:

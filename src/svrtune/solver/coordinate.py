@@ -12,7 +12,7 @@ import numpy as np
 from svrtune._utils.arrays import Array, Floats, Matrix
 from svrtune._utils.jit import jit, jit_reduce, prefetch
 from svrtune.solver.newton import prox
-from svrtune.solver.rules import fall, rise
+from svrtune.solver.rules import are_free, fall, rise
 
 Rows = tuple[Floats, Array, Array]  # values, their columns, and each row's start
 ROW_OVERHEAD = 40  # a step's fixed cost, in values
@@ -81,21 +81,15 @@ def _epochs(
         worst, growth, kept, everyone = 0.0, 0.0, 0, count == len(order)
         for k in range(count):
             i = order[k]
-            if (
-                len(values) > _CACHED and k + 8 < count
-            ):  # rows come in no order that a cache foresees
+            # Rows come in no order that a cache foresees.
+            if len(values) > _CACHED and k + 8 < count:
                 prefetch(starts, order[k + 8])
                 prefetch(rows, order[k + 8] * rows.shape[1])
                 for place in range(starts[order[k + 3]], starts[order[k + 3] + 1], np.uint64(8)):
                     prefetch(values, place)
                     prefetch(columns, place)
-            y, bend, bound, now, old = (
-                rows[i, 0],
-                rows[i, 1] + rho,
-                rows[i, 2],
-                rows[i, 3],
-                rows[i, 4],
-            )
+            y, bend, bound = rows[i, 0], rows[i, 1] + rho, rows[i, 2]
+            now, old = rows[i, 3], rows[i, 4]
             error = y - b - rho * total - _dot(X, i, w)
             pull = max(error + rise(now, bound, epsilon), -error - fall(now, bound, epsilon))
             work += starts[i + 1] - starts[i] + ROW_OVERHEAD
@@ -148,7 +142,7 @@ def descend_linear(
     """Improve β in place. Returns the intercept, and whether each row is within `tol` of it."""
     order, state = np.flatnonzero(bound).astype(np.uint32), np.zeros(7)
     edges = (r - epsilon * np.sign(beta))[order[:: 1 + len(order) // 200]]
-    loose = np.flatnonzero((beta != 0) & (np.abs(beta) < bound))[:200]
+    loose = np.flatnonzero(are_free(beta, bound))[:200]
     edges = np.sort(r[loose] - epsilon * np.sign(beta[loose]) if len(loose) else edges)
     state[[_INTERCEPT, _ACTIVE, _WORST]] = edges[len(edges) // 2], len(order), np.inf
     # The second term matters when C is small, and few rows are free to steer the intercept.

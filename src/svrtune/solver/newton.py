@@ -17,6 +17,7 @@ import numpy as np
 from svrtune._utils.arrays import Floats, Ints, rows_combined
 from svrtune._utils.jit import jit, jit_reduce
 from svrtune._utils.lapack import cholesky_solve
+from svrtune.solver.rules import are_free
 from svrtune.solver.selection import survey
 
 _INNER_STEPS = 40
@@ -116,11 +117,11 @@ def _proximal_step(
             break
         z = centre + sigma * (r - b)
         p = project(z, shrink, bound)
-        if not ((p != 0) & (np.abs(p) < bound)).any():
+        if not are_free(p, bound).any():
             # No free row ties the intercept down, so move it until the sum is right.
             t = _balance(z, total, shrink, bound)
             b, z, p = b + t / sigma, z - t, project(z - t, shrink, bound)
-        free = np.flatnonzero((p != 0) & (np.abs(p) < bound))
+        free = np.flatnonzero(are_free(p, bound))
         target = p.copy()
         target[free] = w[free]
         pushed, db = system.push(target - w), 0.0

@@ -23,10 +23,8 @@ def _mark(
 ) -> None:
     """The rows whose gain is above `high`, or whose cost is below `low`."""
     for k in range(len(r)):
-        gain, cost = (
-            r[k] + rise(beta[k], bound[k], epsilon),
-            r[k] + fall(beta[k], bound[k], epsilon),
-        )
+        gain = r[k] + rise(beta[k], bound[k], epsilon)
+        cost = r[k] + fall(beta[k], bound[k], epsilon)
         out[k] = (gain > high) | (cost < low)
 
 

@@ -6,9 +6,11 @@ by second-order gain (Fan, Chen and Lin, JMLR 6, 2005).
 """
 
 import math
+from typing import Any, cast
 
 import numpy as np
 
+from svrtune._utils.arrays import Bools, Floats
 from svrtune._utils.jit import jit
 
 _LEAST_CURVATURE = np.float32(1e-7)  # float32 cannot tell less from zero
@@ -27,6 +29,10 @@ def fall(beta: float, bound: float, epsilon: float) -> float:
 @jit
 def is_free(beta: float, bound: float) -> bool:
     return (beta != 0) & (abs(beta) < bound)
+
+
+def are_free(beta: Floats, bound: Floats) -> Bools:
+    return np.asarray(cast(Any, is_free).py_func(beta, bound))
 
 
 @jit

@@ -14,7 +14,7 @@ from svrtune.solver import linear
 from svrtune.solver.newton import DenseSystem, newton
 from svrtune.solver.problem import Problem, default_budget, is_stiff, residual, support_of
 from svrtune.solver.rounding import rounding_of, settle
-from svrtune.solver.rules import converged
+from svrtune.solver.rules import are_free, converged
 from svrtune.solver.selection import LANES, select, survey
 from svrtune.solver.smo import (
     CRAWL_STEPS,
@@ -183,7 +183,7 @@ class Run:
             gain, cost, _ = self.survey()
             if converged(gain, cost, tol) or self.use_newton or self.iterations >= self.budget:
                 return
-            free = np.flatnonzero((self.beta != 0) & (np.abs(self.beta) < bound))
+            free = np.flatnonzero(are_free(self.beta, bound))
             rows = np.union1d(part, random.permutation(free)[: len(part)])
             self.improve(rows, max(tol, 0.01 * (gain - cost)))
 

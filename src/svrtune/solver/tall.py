@@ -17,7 +17,7 @@ from svrtune._utils.lapack import cholesky_solve
 from svrtune.kernels.points import Points
 from svrtune.solver.features import FeatureSystem
 from svrtune.solver.newton import line_search, newton, project
-from svrtune.solver.rules import converged
+from svrtune.solver.rules import are_free, converged
 from svrtune.solver.selection import survey
 from svrtune.solver.warm import rebalance
 
@@ -55,7 +55,7 @@ def _rounded_start(
         z, shrink = sigma * errors, sigma * max(epsilon - width / 2, 0)
         new = project(z, shrink, bound)
         pushed, beta = pushed + system.push(new - beta), new
-        corner = np.flatnonzero((beta != 0) & (np.abs(beta) < bound))
+        corner = np.flatnonzero(are_free(beta, bound))
         if not len(corner) or not proceed():
             break
         # A sample of the corners gives the curvature. Centring it takes care of the intercept.
@@ -95,7 +95,7 @@ def _solve_edge(
     size, chosen = max(_EDGE_ROWS * width, 2 * _LEAST_ROWS), np.zeros(n, bool)
     while True:
         chosen[np.argpartition(slack, min(size, n - 1))[:size]] = True
-        rows = np.flatnonzero((chosen | (beta != 0) & (np.abs(beta) < bound)) & (bound > 0))
+        rows = np.flatnonzero((chosen | are_free(beta, bound)) & (bound > 0))
         if 2 * len(rows) > n or 8 * len(rows) * width > resources.memory:
             return False
         edge, part = FeatureSystem(Points.of(system.rows(rows)), resources), beta[rows]

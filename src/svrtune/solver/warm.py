@@ -6,7 +6,7 @@ import numpy as np
 
 from svrtune._utils.arrays import Floats
 from svrtune._utils.jit import jit
-from svrtune.solver.rules import is_free
+from svrtune.solver.rules import are_free, is_free
 
 
 @jit
@@ -33,7 +33,7 @@ def rebalance(beta: Floats, bound: Floats, slack: Floats) -> None:
     """Make Σβ exactly zero: by the free rows, or failing them those nearest the tube's edge."""
     sign, excess = -np.sign(beta.sum()), abs(beta.sum())
     room = np.where(beta * sign >= 0, bound - np.abs(beta), np.abs(beta))
-    spare = room * ((beta != 0) & (np.abs(beta) < bound))
+    spare = room * are_free(beta, bound)
     if spare.sum() > excess:
         beta += sign * spare * (excess / spare.sum())
         return
