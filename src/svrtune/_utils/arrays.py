@@ -1,18 +1,18 @@
 """Array types, and the few operations that must treat dense and sparse matrices alike."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Singles: TypeAlias = NDArray[np.float32]
-Ints: TypeAlias = NDArray[np.intp]
-Bools: TypeAlias = NDArray[np.bool_]
-Array: TypeAlias = NDArray[Any]
-Real: TypeAlias = Any  # a float64 or a float32, in code that is compiled for each
+type Floats = NDArray[np.float64]
+type Singles = NDArray[np.float32]
+type Ints = NDArray[np.intp]
+type Bools = NDArray[np.bool_]
+type Array = NDArray[Any]
+type Real = Any  # a float64 or a float32, in code that is compiled for each
 # A float64 ndarray or a SciPy CSR array. Naming the latter would import SciPy at start-up.
-Matrix: TypeAlias = Any
+type Matrix = Any
 
 
 def is_sparse(X: Matrix) -> bool:

@@ -3,7 +3,7 @@
 import ast
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numba import float64, int32
@@ -12,8 +12,6 @@ from numba.core.dispatcher import Dispatcher
 from svrtune._utils import team
 from svrtune._utils.gpu import SIMULATED, cuda
 from svrtune._utils.jit import cached
-
-F = TypeVar("F")
 
 MOST_THREADS = 2 if SIMULATED else 1024  # in a block; the simulator's are Python threads
 _LOWEST = np.int32(-(2**31))
@@ -53,7 +51,7 @@ def _for_a_block(function: Any) -> Any:
     return names[function.__name__]
 
 
-def gpu_function(function: F, **options: Any) -> F:
+def gpu_function[F](function: F, **options: Any) -> F:
     return cast(F, cuda.jit(device=True, **options)(_for_a_block(function)))
 
 
@@ -144,7 +142,7 @@ def stand_in(compiled: Callable[..., Any], counterpart: Any) -> None:
     _COUNTERPARTS[compiled] = counterpart
 
 
-def from_cpu(compiled: F, **options: Any) -> F:
+def from_cpu[F](compiled: F, **options: Any) -> F:
     """The same source, and that of the functions it calls, compiled for the card."""
     original = cast(Any, compiled)
     if original not in _COUNTERPARTS:

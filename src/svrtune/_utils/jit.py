@@ -2,33 +2,31 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils, event
 from numba.extending import intrinsic
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 # Full fastmath would drop the meaning of infinity, which marks forbidden moves.
 _FUSE = frozenset({"contract"})
 _REORDER = _FUSE | {"reassoc", "nsz", "nnan"}
 
 
-def cached(compiler: Callable[..., Any], function: F, **options: Any) -> F:
+def cached[F: Callable[..., Any]](compiler: Callable[..., Any], function: F, **options: Any) -> F:
     try:
         return cast(F, compiler(cache=True, **options)(function))
     except RuntimeError:  # no writable cache folder anywhere: compile in each process
         return cast(F, compiler(**options)(function))
 
 
-def _compile(function: F, flags: frozenset[str]) -> F:
+def _compile[F: Callable[..., Any]](function: F, flags: frozenset[str]) -> F:
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     return cached(numba.njit, function, fastmath=set(flags), **options)
 
 
-def jit(function: F) -> F:
+def jit[F: Callable[..., Any]](function: F) -> F:
     """Compile on first call, cache the result and release the GIL.
 
     The function must not return an array. Numba runs Python code to hand one over, and a Ctrl-C
@@ -37,7 +35,7 @@ def jit(function: F) -> F:
     return _compile(function, _FUSE)
 
 
-def jit_reduce(function: F) -> F:
+def jit_reduce[F: Callable[..., Any]](function: F) -> F:
     """Like `jit`, for input without NaN: sums and maxima may be reordered into vector code."""
     return _compile(function, _REORDER)
 

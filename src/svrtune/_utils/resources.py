@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from svrtune._utils.errors import InputError
 from svrtune._utils.memory import LEAST_MEMORY, memory_bytes
-from svrtune._utils.threads import OutOfTime, R, T, Threads, started
+from svrtune._utils.threads import OutOfTime, Threads, started
 
 if TYPE_CHECKING:
     from svrtune._utils.gpu import Gpu
@@ -28,7 +28,7 @@ class Resources:
 
     memory: int = LEAST_MEMORY  # bytes
     threads: Threads = field(default_factory=Threads)
-    gpu: "Gpu | None" = None
+    gpu: Gpu | None = None
     cluster: Cluster | None = None
     deadline: float = math.inf  # on the clock of time.perf_counter
     progress: Callable[[int], None] = lambda count: None  # told of finished candidates
@@ -40,32 +40,32 @@ class Resources:
         if time.perf_counter() > self.deadline:
             raise OutOfTime
 
-    def map(self, task: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    def map[T, R](self, task: Callable[[T], R], items: Sequence[T]) -> list[R]:
         return self.threads.map(task, items, self.check)
 
-    def until(self, deadline: float) -> "Resources":
+    def until(self, deadline: float) -> Resources:
         return replace(self, deadline=deadline)
 
-    def with_memory(self, memory: int) -> "Resources":
+    def with_memory(self, memory: int) -> Resources:
         return replace(self, memory=memory)
 
-    def with_threads(self, most: int) -> "Resources":
+    def with_threads(self, most: int) -> Resources:
         count = max(1, min(self.threads.count, most))
         return replace(self, threads=replace(self.threads, count=count))
 
-    def on_cpu(self) -> "Resources":
+    def on_cpu(self) -> Resources:
         return self if self.gpu is None else replace(self, gpu=None)
 
 
 @contextlib.contextmanager
 def working(
-    n_jobs: int | None, memory: int = LEAST_MEMORY, gpu: "Gpu | None" = None
+    n_jobs: int | None, memory: int = LEAST_MEMORY, gpu: Gpu | None = None
 ) -> Iterator[Resources]:
     with started(n_jobs) as threads:
         yield Resources(memory, threads, gpu)
 
 
-def open_gpu(device: object, memory: int) -> "Gpu | None":
+def open_gpu(device: object, memory: int) -> Gpu | None:
     """None for "cpu", which imports nothing of CUDA."""
     if device not in ("cpu", "cuda"):
         raise InputError(f"device must be 'cpu' or 'cuda'; got {device!r}")
@@ -76,7 +76,7 @@ def open_gpu(device: object, memory: int) -> "Gpu | None":
     return Gpu(memory)
 
 
-def gpu_if_present(device: object, memory_limit: float | str | None) -> "Gpu | None":
+def gpu_if_present(device: object, memory_limit: float | str | None) -> Gpu | None:
     """For predictions, which must also work where the model's GPU is not."""
     try:
         return None if device == "cpu" else open_gpu(device, memory_bytes(memory_limit))

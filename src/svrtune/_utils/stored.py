@@ -18,7 +18,7 @@ class Field:
     attribute: str | None = None  # where a record holds it, if not under the file's own key
     kind: Any = None  # a record's class
 
-    def held_in(self, attribute: str) -> "Field":
+    def held_in(self, attribute: str) -> Field:
         return replace(self, attribute=attribute)
 
 

@@ -7,12 +7,9 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from svrtune._utils.errors import InputError
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 @functools.cache
@@ -76,7 +73,9 @@ class Threads:
     pool: ThreadPoolExecutor | None = None
     stop: threading.Event = field(default_factory=threading.Event)
 
-    def map(self, task: Callable[[T], R], items: Sequence[T], check: Callable[[], None]) -> list[R]:
+    def map[T, R](
+        self, task: Callable[[T], R], items: Sequence[T], check: Callable[[], None]
+    ) -> list[R]:
         results: list[Any] = [None] * len(items)
         queue = iter(range(len(items)))
         failures: list[BaseException] = []

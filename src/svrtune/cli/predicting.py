@@ -34,7 +34,7 @@ def _own_columns(table: Table, model: Model) -> Part:
         own = schema.origin[:1] == table.names[:1]
         indices = schema.origin[1:] if own else list(map(str, range(1, len(schema.names) + 1)))
         names = [table.names[0], *(indices if len(indices) <= _WIDEST_SPARSE else ())]
-        return list(map(Output, names, map(pa.array, table.padded(names).toarray().T)))
+        return list(map(Output, names, map(pa.array, table.padded(names).toarray().T), strict=True))
     known = [*(schema.names[j] for j in schema.numbers), *(fitted.name for fitted in model.targets)]
     numeric = {j for name in known for j in table.matching(name)}
     return [
@@ -46,9 +46,7 @@ def _own_columns(table: Table, model: Model) -> Part:
 
 
 class Predictions:
-    def __init__(
-        self, model: Model, coverage: float, n_jobs: int | None, gpu: "Gpu | None"
-    ) -> None:
+    def __init__(self, model: Model, coverage: float, n_jobs: int | None, gpu: Gpu | None) -> None:
         self.model, self.coverage, self.n_jobs, self.gpu = model, coverage, n_jobs, gpu
         self.rows, self.outside, self.remarks = 0, 0, Remarks()
         self.empty_rows: list[int] = []
@@ -91,7 +89,7 @@ class Predictions:
             self.empty_rows += table.lines[self.remarks.empty_rows].tolist()
         own = _own_columns(table, self.model)
         names = distinct_names([*(each.name for each in own), *added], len(own))
-        return [*own, *map(Output, names[len(own) :], added.values())]
+        return [*own, *map(Output, names[len(own) :], added.values(), strict=True)]
 
     def summary(self, output: Path | None) -> Iterator[str]:
         yield f"Predicted {count(self.rows, 'row')}" + (f" into {output}." if output else ".")

@@ -45,7 +45,7 @@ class PreparedData:
         target: TargetTransform,
         kernel: Kernel,
         max_support: int | None,
-    ) -> "PreparedData":
+    ) -> PreparedData:
         Z = _scaled(transform, target, unique.X)
         points = Points.of(Z, centre := centre_for(kernel, Z))
         t = target(unique.y) if target.is_identity else snapped(target(unique.y))
@@ -53,7 +53,7 @@ class PreparedData:
         rest = spread, choose_landmarks(points, max_support), unique.first, unique.unit
         return PreparedData(transform, target, points, centre, t - offset, offset, *rest)
 
-    def rebuilt(self, X: Matrix) -> "PreparedData":
+    def rebuilt(self, X: Matrix) -> PreparedData:
         """With its points made again from the whole table, as a cluster's worker does."""
         Z = _scaled(self.transform, self.target, X[self.first])
         return replace(self, points=Points.of(Z, self.centre))
@@ -85,7 +85,7 @@ class Candidate:
     epsilon: float
     precision: float = 1.0  # multiplies the tolerance, for a target with almost no noise
 
-    def moved(self, **values: float) -> "Candidate":
+    def moved(self, **values: float) -> Candidate:
         """This candidate with other values of C, epsilon or gamma."""
         kernel = replace(self.kernel, gamma=values["gamma"]) if "gamma" in values else self.kernel
         C, epsilon = values.get("C", self.C), values.get("epsilon", self.epsilon)

@@ -63,7 +63,7 @@ class SplitPlan:
         groups = math.inf if self.groups is None else len(np.unique(self.groups[test]))
         return max(math.ceil(rows / len(test)), math.ceil(_ENOUGH_GROUPS / groups))
 
-    def within(self, train: Ints, rows: int) -> "SplitPlan":
+    def within(self, train: Ints, rows: int) -> SplitPlan:
         """The plan for a search that has only these rows. Constant groups or times are dropped."""
         own = None
         if self.own_inner is not None:

@@ -41,7 +41,7 @@ class UniqueRows:
         """Which of the user's rows are tested, but never trained on."""
         return np.asarray((self.place >= 0) & (self.weight[self.place] == 0))
 
-    def part(self, kept: Bools) -> "UniqueRows":
+    def part(self, kept: Bools) -> UniqueRows:
         """Some of these rows. Weights keep their unit, so that C keeps its meaning."""
         rows = np.flatnonzero(kept)
         place = np.where((self.place >= 0) & kept[self.place], (kept.cumsum() - 1)[self.place], -1)

@@ -28,23 +28,23 @@ class Score:
     per_fold: Floats
 
     @staticmethod
-    def pooled(parts: Floats, weights: Floats) -> "Score":
+    def pooled(parts: Floats, weights: Floats) -> Score:
         value = float(parts @ weights / weights.sum())
         return Score(value, parts, weights, np.array([value]))
 
-    def huber(self, other: "Score") -> "Score":
+    def huber(self, other: Score) -> Score:
         """Squared errors as Huber's loss: linear from where the other's worst tenth begins."""
         cap = -float(np.partition(other.parts, len(other.parts) // 10)[len(other.parts) // 10])
         linear = cap - 2 * math.sqrt(cap) * np.sqrt(-self.parts)
         return Score.pooled(np.where(-self.parts > cap, linear, self.parts), self.weights)
 
-    def by_cluster(self, labels: Ints) -> "Score":
+    def by_cluster(self, labels: Ints) -> Score:
         """With one part for each cluster of rows that err together."""
         labels = np.unique(labels, return_inverse=True)[1]
         weights = totals(labels, self.weights)
         return Score.pooled(totals(labels, self.weights * self.parts) / weights, weights)
 
-    def standard_error(self, other: "Score | None" = None) -> float:
+    def standard_error(self, other: Score | None = None) -> float:
         """Of the value, or of its difference from a score on the same folds."""
         parts = self.parts if other is None else self.parts - other.parts
         if len(parts) < 2 or not np.isfinite(parts).all():

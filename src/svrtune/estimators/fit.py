@@ -92,7 +92,7 @@ def _test_tables(
 
 
 @contextlib.contextmanager
-def _resources(estimator: "SVRCV", X: Matrix, memory: int) -> Iterator[Resources]:
+def _resources(estimator: SVRCV, X: Matrix, memory: int) -> Iterator[Resources]:
     threads, gpu, cluster = thread_count(estimator.n_jobs), open_gpu(estimator.device, memory), None
     with contextlib.ExitStack() as stack:
         if estimator.client is not None:
@@ -109,7 +109,7 @@ def _resources(estimator: "SVRCV", X: Matrix, memory: int) -> Iterator[Resources
 
 
 def fit_model(
-    estimator: "SVRCV", X: Any, y: Any, sample_weight: Any, groups: Any, time: Any, test: Any
+    estimator: SVRCV, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any, test: Any
 ) -> Model:
     started, settings = clock.perf_counter(), parameters.settings_of(estimator)
     memory, X = memory_bytes(estimator.memory_limit), as_frame(X)

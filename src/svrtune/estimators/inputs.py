@@ -55,7 +55,7 @@ class Targets:
     flat: bool  # whether y had one dimension
     formats: list[NumberFormat]
 
-    def without_codes(self, in_use: set[float], named: Sequence[float] | None) -> "Targets":
+    def without_codes(self, in_use: set[float], named: Sequence[float] | None) -> Targets:
         """With gaps for the codes that its formats have, and for those of these that it holds."""
         formats = [
             with_codes(format, column, in_use, named)

@@ -54,7 +54,7 @@ def _names_columns(spectra: Any) -> bool:
     return np.iterable(spectra) and not isinstance(spectra, str)
 
 
-def spectrum_of(estimator: "SVRCV", schema: Schema) -> Ints | None:
+def spectrum_of(estimator: SVRCV, schema: Schema) -> Ints | None:
     """The places of the spectrum's columns, in its order."""
     if _names_columns(estimator.spectra):
         labels = list(estimator.spectra)  # type: ignore[arg-type]
@@ -83,7 +83,7 @@ def spectrum_of(estimator: "SVRCV", schema: Schema) -> Ints | None:
     return np.array(places, np.intp)
 
 
-def settings_of(estimator: "SVRCV") -> Settings:
+def settings_of(estimator: SVRCV) -> Settings:
     grid_size = checks.whole("grid_size", estimator.grid_size, 2)
     axes = {name: _axis(name, getattr(estimator, name)) for name in ("C", "epsilon", "gamma")}
     sizes = [len(axis.listed or ()) or grid_size for axis in axes.values()]
@@ -139,7 +139,7 @@ def _gaps(gaps: Any) -> tuple[str, ...]:
     )
 
 
-def conventions_of(estimator: "SVRCV") -> Conventions:
+def conventions_of(estimator: SVRCV) -> Conventions:
     decimal, day_first, form = estimator.decimal, estimator.day_first, estimator.date_format
     if form is not None and not (isinstance(form, str) and "%" in form):
         raise InputError(f"date_format must be a format such as '%d.%m.%y'; got {form!r}")
@@ -159,7 +159,7 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, str | int | float) else None
 
 
-def as_saved(estimator: "SVRCV") -> tuple[dict[str, Any], str]:
+def as_saved(estimator: SVRCV) -> tuple[dict[str, Any], str]:
     """The parameters for a model file, and the call that repeats the fit."""
     # Where and how loudly it ran is no part of a model.
     params = estimator.get_params(deep=False) | {"client": None, "device": "cpu", "verbose": 0}

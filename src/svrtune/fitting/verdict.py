@@ -23,7 +23,7 @@ class Errors:
     unit: float
 
     @staticmethod
-    def of(errors: Floats, weight: Floats, cluster: Ints) -> "Errors":
+    def of(errors: Floats, weight: Floats, cluster: Ints) -> Errors:
         cluster, share = np.unique(cluster, return_inverse=True)[1], weight / weight.sum()
         unit = float(np.abs(errors).max())  # keeps squares in range
         return Errors(
@@ -34,7 +34,7 @@ class Errors:
     def rmse(self) -> float:
         return self.unit * math.sqrt(self.sums.sum())
 
-    def log_error(self, other: "Errors | None" = None) -> float:
+    def log_error(self, other: Errors | None = None) -> float:
         """The standard error of the log of the RMSE, or of its ratio to the other's."""
         if len(self.sums) < 2 or not self.unit or (other is not None and not other.unit):
             return 0.0
@@ -42,11 +42,11 @@ class Errors:
         deviation = np.linalg.norm(self.sums / self.sums.sum() - base)
         return float(deviation / math.sqrt(1 - 1 / len(self.sums)) / 2)
 
-    def lead_over(self, other: "Errors") -> float:
+    def lead_over(self, other: Errors) -> float:
         """The share by which this RMSE is lower."""
         return 1 - self.rmse / other.rmse if other.rmse else -float(self.rmse > 0)
 
-    def clearly_beats(self, other: "Errors") -> bool:
+    def clearly_beats(self, other: Errors) -> bool:
         from scipy.special import stdtrit
 
         lead = self.lead_over(other)

@@ -22,14 +22,14 @@ class Points:
     dots: Floats | None = None  # all dot products; X then holds only each row's number in them
 
     @staticmethod
-    def of(X: Matrix, centre: Floats | None = None, dtype: type = np.float64) -> "Points":
+    def of(X: Matrix, centre: Floats | None = None, dtype: type = np.float64) -> Points:
         X = X.astype(dtype, copy=False) if centre is None else shifted(X, centre, dtype)
         return Points(X, squared_norms(X))
 
     def __len__(self) -> int:
         return len(self.norms)
 
-    def __getitem__(self, rows: slice | Ints) -> "Points":
+    def __getitem__(self, rows: slice | Ints) -> Points:
         return Points(self.X[rows], self.norms[rows], self.dots)
 
     @property
@@ -37,7 +37,7 @@ class Points:
         return bool(self.norms.dtype == np.float32)
 
     @cached_property
-    def single(self) -> "Points":
+    def single(self) -> Points:
         return Points(self.X.astype(np.float32), self.norms.astype(np.float32))
 
     @cached_property
@@ -55,10 +55,10 @@ class Points:
         return np.ascontiguousarray(self.X.T)
 
     @cached_property
-    def _runs(self) -> dict[tuple[int, int | None], "Points"]:
+    def _runs(self) -> dict[tuple[int, int | None], Points]:
         return {}
 
-    def columns(self, start: int, stop: int | None) -> "Points":
+    def columns(self, start: int, stop: int | None) -> Points:
         if (start, stop) not in self._runs:
             self._runs[start, stop] = Points.of(self.X[:, start:stop].copy())
         return self._runs[start, stop]

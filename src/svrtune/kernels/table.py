@@ -130,12 +130,12 @@ class Kernel:
         return self.formula[0] == LAPLACIAN
 
     @cached_property
-    def summands(self) -> list[tuple[Part, "Kernel"]]:
+    def summands(self) -> list[tuple[Part, Kernel]]:
         parts = self.parts or self.family.parts
         return [(part, Kernel(part.name, self.gamma * part.gamma)) for part in parts]
 
     @property
-    def as_sum(self) -> list[tuple[Part, "Kernel"]]:
+    def as_sum(self) -> list[tuple[Part, Kernel]]:
         return self.summands or [(Part(self.name, 1.0), self)]
 
     @cached_property

@@ -28,7 +28,7 @@ class Block:
     y: Floats
     weight: Floats  # divides a row's noise
 
-    def __getitem__(self, rows: Ints) -> "Block":
+    def __getitem__(self, rows: Ints) -> Block:
         return Block(self.X[rows], self.y[rows], self.weight[rows])
 
 

@@ -117,7 +117,7 @@ class Model:
     from_command_line: bool
     versions: dict[str, str]
 
-    def predict(self, X: Matrix, n_jobs: int | None, gpu: "Gpu | None") -> list[Floats]:
+    def predict(self, X: Matrix, n_jobs: int | None, gpu: Gpu | None) -> list[Floats]:
         """For each target."""
         return [fitted.predictor(X, n_jobs, gpu) for fitted in self.targets]
 

@@ -43,7 +43,7 @@ class Expansion:
         """The weight of each column, if the kernel is linear."""
         return np.asarray(self.vectors.T @ self.coef)
 
-    def __call__(self, X: Matrix, n_jobs: int | None = None, gpu: "Gpu | None" = None) -> Floats:
+    def __call__(self, X: Matrix, n_jobs: int | None = None, gpu: Gpu | None = None) -> Floats:
         if X.shape[0] * len(self.coef) < _PARALLEL_VALUES or self.kernel.is_linear:
             return self._sum(X, _ALONE)
         with working(n_jobs, gpu=gpu) as resources:
@@ -99,7 +99,7 @@ class Term:
     target: TargetTransform
     share: float = 1.0  # in its predictor
 
-    def __call__(self, X: Matrix, n_jobs: int | None = None, gpu: "Gpu | None" = None) -> Floats:
+    def __call__(self, X: Matrix, n_jobs: int | None = None, gpu: Gpu | None = None) -> Floats:
         return self.target.restore(self.expansion(self.transform(X), n_jobs, gpu))
 
     def gradient(self, X: Floats) -> Floats:
@@ -122,7 +122,7 @@ class Predictor:
     def main(self) -> Term:
         return self.terms[0]
 
-    def __call__(self, X: Matrix, n_jobs: int | None = None, gpu: "Gpu | None" = None) -> Floats:
+    def __call__(self, X: Matrix, n_jobs: int | None = None, gpu: Gpu | None = None) -> Floats:
         if len(self.terms) == 1:  # spares a single row's prediction a tenth of its time
             return self.terms[0](X, n_jobs, gpu)
         return np.asarray(sum(term.share * term(X, n_jobs, gpu) for term in self.terms))

@@ -18,7 +18,7 @@ class Effort:
     final_steps: int = 55
     thrifty: bool = False  # whether to skip the stages that seldom change the model
     rivals: bool = True  # whether a plainer model may take the learnt one's place
-    members: tuple["Effort", ...] = ()  # of an average
+    members: tuple[Effort, ...] = ()  # of an average
 
 
 def _member(*summands: Summand, warps: bool = True, freedom: float = 1.0) -> Effort:

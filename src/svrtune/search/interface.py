@@ -48,7 +48,7 @@ class Variant:
     learnt: Kernel | None = None  # the whole kernel, if a likelihood chose it
     landmarks: int | None = None  # how many, if they were seen to do as well as all rows
 
-    def but(self, transform: FeatureTransform | None = None, **choices: Any) -> "Variant":
+    def but(self, transform: FeatureTransform | None = None, **choices: Any) -> Variant:
         """A copy with this transform, and with these fields of `Choices`."""
         changed = replace(self.choices or Choices(), **choices)
         return replace(self, transform=transform or self.transform, choices=changed)
@@ -62,7 +62,7 @@ class Proposal:
     space: Space
     unseen: Floats | None = None  # held-out predictions by kernels that were learnt without the row
 
-    def at(self, candidate: Candidate) -> "Proposal":
+    def at(self, candidate: Candidate) -> Proposal:
         return replace(self, space=replace(self.space, start=candidate))
 
 

@@ -32,7 +32,7 @@ class Axis:
     high: float = math.nan
     start: float = math.nan
 
-    def over(self, low: float, high: float, start: float) -> "Axis":
+    def over(self, low: float, high: float, start: float) -> Axis:
         """With this range, unless the user's values give one."""
         if self.listed is not None:
             high = max(self.listed)

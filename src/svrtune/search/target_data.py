@@ -34,7 +34,7 @@ class TargetData:
         plan: SplitPlan,
         source: Source,
         roles: Roles,
-    ) -> "TargetData":
+    ) -> TargetData:
         unique = screened(unique_rows(X, y, weight), plan.time)
         return TargetData(name, X, y, unique, plan, source, roles)
 

@@ -17,7 +17,7 @@ from svrtune.solver.rules import converged, curvature, fall, is_free, pair_score
 from svrtune.solver.selection import LANES
 
 # The matrix, the set's rows in it, their block, which rows of that are filled, `state` and `coef`.
-Sheet = tuple[Singles, Array, Singles, Bools, Singles, Floats]
+type Sheet = tuple[Singles, Array, Singles, Bools, Singles, Floats]
 _RESIDUAL, _RISE, _FALL, _DIAGONAL, _OLD_RESIDUAL = range(5)
 CHANGE = 2  # the row of `coef` in which `improve` leaves the change in β
 

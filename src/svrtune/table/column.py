@@ -31,11 +31,11 @@ class Column:
             coded = whole(self.cells)
             self.cells, self.categorical = whole(coded.dictionary).take(coded.indices), True
 
-    def take(self, rows: Ints) -> "Column":
+    def take(self, rows: Ints) -> Column:
         given = None if self.as_given is None else self.as_given.take(rows)
         return replace(self, cells=self.cells.take(rows), as_given=given)
 
-    def with_gaps(self, words: set[str]) -> "Column":
+    def with_gaps(self, words: set[str]) -> Column:
         """With a gap in each cell that holds one of these folded words."""
         if not (is_text(self.cells) or self.categorical):
             return self

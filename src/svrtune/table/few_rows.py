@@ -69,7 +69,7 @@ class FewRows:
             return None
         try:
             return self._encoded(frame.to_numpy(object).tolist() if is_pandas else frame.rows(), at)
-        except (_NotAlone, InputError, ValueError, OverflowError):
+        except _NotAlone, InputError, ValueError, OverflowError:
             return None
 
     def _places(self, names: list[Any]) -> dict[int, int] | range | None:

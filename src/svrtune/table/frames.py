@@ -37,7 +37,7 @@ def _of_frame(frame: Any, source: str) -> Table:
         return Table(list(frame.columns), matrix=frame.to_numpy(np.float64), source=source)
     else:
         names, cells = list(frame.columns), (cells_of(_storable(s)) for _, s in frame.items())  # type: ignore[assignment]
-    return Table(names, list(map(Column, names, cells)), source=source)
+    return Table(names, list(map(Column, names, cells, strict=True)), source=source)
 
 
 def _has_named_rows(values: Any) -> bool:

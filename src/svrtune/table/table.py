@@ -77,7 +77,7 @@ class Table:
             with ThreadPoolExecutor(pa.cpu_count()) as pool:
                 list(pool.map(lambda column: column.numbers, self.columns))
 
-    def select(self, places: Sequence[int]) -> "Table":
+    def select(self, places: Sequence[int]) -> Table:
         if list(places) == list(range(len(self.names))):
             return self
         part = replace(
@@ -89,14 +89,14 @@ class Table:
             )
         return replace(part, matrix=self.matrix[:, list(places)])
 
-    def take(self, rows: Ints) -> "Table":
+    def take(self, rows: Ints) -> Table:
         part = replace(self, lines=rows if self.lines is None else self.lines[rows])
         if self.columns is None:
             return replace(part, matrix=self.matrix[rows])
         columns = [column.take(rows) for column in self.columns]
         return replace(part, columns=columns, witnesses=self.all_columns)
 
-    def with_categories(self, places: Sequence[int]) -> "Table":
+    def with_categories(self, places: Sequence[int]) -> Table:
         """With these columns taken as categories, whatever they look like."""
         if not places:
             return self
@@ -105,7 +105,7 @@ class Table:
             columns[j] = replace(columns[j], categorical=True)
         return replace(self, columns=columns, matrix=None)
 
-    def with_gaps(self, words: Iterable[str] | None) -> "Table":
+    def with_gaps(self, words: Iterable[str] | None) -> Table:
         """With a gap wherever text holds one of these words."""
         if not words or self.columns is None:
             return self

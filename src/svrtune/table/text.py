@@ -4,7 +4,7 @@ import contextlib
 import math
 import re
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from svrtune._utils.arrays import Array, Bools, Floats, Ints
 from svrtune.table.labels import is_gap
 
-Cells: TypeAlias = Any  # a pyarrow array
+type Cells = Any  # a pyarrow array
 
 
 def is_text(cells: Cells) -> bool:
@@ -106,7 +106,7 @@ def cells_of(values: Any) -> Cells:
     """A pandas Series or a list as one pyarrow array: typed if its values agree, else text."""
     try:
         cells = pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         cells = pa.array([as_text(value) for value in values], pa.string())
     return whole(cells)
 

@@ -74,7 +74,7 @@ class ScaleColumns:
         bent = 0 if self.bend is None or self.knee is None else self.bend / np.hypot(X, self.knee)
         return np.asarray(slopes * (self.factor + bent))
 
-    def stretched(self, scales: Floats) -> "ScaleColumns":
+    def stretched(self, scales: Floats) -> ScaleColumns:
         return ScaleColumns(self.centre, self.factor * scales)
 
 
@@ -90,7 +90,7 @@ class MixColumns:
     def pull_back(self, X: Floats, slopes: Floats) -> Floats:
         return slopes @ self.matrix.T
 
-    def stretched(self, scales: Floats) -> "MixColumns":
+    def stretched(self, scales: Floats) -> MixColumns:
         return MixColumns(self.matrix * scales)
 
 
@@ -132,7 +132,7 @@ class Ramps:
         table[:] = self.start, 1 / self.width, self.low, self.high
         return table
 
-    def unlimited(self) -> "Ramps":
+    def unlimited(self) -> Ramps:
         """Those at a column's two ends reach past 0 and 1. Here they go on for ever."""
         low, high = np.where(self.low < 0, -np.inf, 0), np.where(self.high > 1, np.inf, 1)
         return replace(self, low=low, high=high)
@@ -165,7 +165,7 @@ class OnSome:
     """A transform of some columns, such as a spectrum's. The others follow, unchanged."""
 
     columns: Ints
-    transform: "FeatureTransform"
+    transform: FeatureTransform
 
     def __call__(self, X: Matrix) -> Floats:
         X = dense(X)
@@ -206,7 +206,7 @@ class FeatureTransform:
         return len(self.steps) == 1
 
     @cached_property
-    def unlimited(self) -> "FeatureTransform":
+    def unlimited(self) -> FeatureTransform:
         """With warps that go on beyond the training rows, to show how far out a new row is."""
         return FeatureTransform(
             [
@@ -217,7 +217,7 @@ class FeatureTransform:
             ]
         )
 
-    def stretched(self, scales: Floats) -> "FeatureTransform":
+    def stretched(self, scales: Floats) -> FeatureTransform:
         """With each output column multiplied by its scale."""
         *before, last = self.steps
         if isinstance(last, ScaleColumns | MixColumns):

@@ -18,5 +18,5 @@ class ReadOptions:
     predicting: bool = False
     labels: Collection[str] = ()  # that the fit met. A row that begins with one is data.
 
-    def expecting(self, names: Collection[str]) -> "ReadOptions":
+    def expecting(self, names: Collection[str]) -> ReadOptions:
         return replace(self, expected=names)
