@@ -13,14 +13,16 @@ from svrtune._utils import team
 from svrtune._utils.gpu import SIMULATED, cuda
 from svrtune._utils.jit import cached
 
-MOST_THREADS = 2 if SIMULATED else 1024  # in a block; the simulator's are Python threads
+THREADS = 2 if SIMULATED else 512  # in a block; the simulator's are Python threads
+_BLOCKS_AT_ONCE = 2  # on one processor, which limits a thread's registers
 _LOWEST = np.int32(-(2**31))
 
 
 class _SharedLoops(ast.NodeTransformer):
-    """Turns `for k in own(n)` into a loop with a stride.
+    """Turns `for k in own(n)` into a loop with a constant stride.
 
-    Numba's `range` with a step divides and checks signs, which triples the work of a short loop.
+    Numba's `range` with a step divides, and checks the sign of every index, which doubles a loop's
+    instructions. The mask shows the compiler that no index is negative.
     """
 
     def visit_For(self, node: ast.For) -> ast.AST | list[ast.stmt]:
@@ -28,10 +30,10 @@ class _SharedLoops(ast.NodeTransformer):
         match node:
             case ast.For(ast.Name(k), ast.Call(ast.Name("own"), [count])):
                 start, loop = ast.parse(
-                    f"next_{k} = int(cuda.threadIdx.x) & 1023\n"
+                    f"next_{k} = int(cuda.threadIdx.x) & {THREADS - 1}\n"
                     f"while next_{k} < {ast.unparse(count)}:\n"
                     f"    {k} = next_{k}\n"
-                    f"    next_{k} += int(cuda.blockDim.x) & 2047"
+                    f"    next_{k} += {THREADS}"
                 ).body
                 cast(ast.While, loop).body += node.body
                 return [start, loop]
@@ -57,14 +59,13 @@ def gpu_function[F](function: F, **options: Any) -> F:
 
 def gpu_program(function: Any) -> Any:
     """What CUDA calls a kernel."""
-    options = {} if SIMULATED else {"launch_bounds": MOST_THREADS}
+    options = {} if SIMULATED else {"launch_bounds": (THREADS, _BLOCKS_AT_ONCE)}
     return cached(cuda.jit, _for_a_block(function), **options)
 
 
-def launch(program: Any, blocks: int, threads: int, *arguments: Any) -> None:
+def launch(program: Any, blocks: int, *arguments: Any) -> None:
     """Each block shares two integers, and after them a float for each thread."""
-    threads = min(threads, MOST_THREADS)
-    program[blocks, threads, 0, 8 * (1 + threads)](*arguments)
+    program[blocks, THREADS, 0, 8 * (1 + THREADS)](*arguments)
 
 
 @gpu_function
@@ -104,7 +105,7 @@ def highest(value: np.int32) -> np.int32:
 @gpu_function
 def _combined(value: float, add: bool) -> float:
     """In a fixed order, so that rounding is the same in every run."""
-    slots, t, step = cuda.shared.array(0, float64), 1 + cuda.threadIdx.x, cuda.blockDim.x // 2
+    slots, t, step = cuda.shared.array(0, float64), 1 + cuda.threadIdx.x, THREADS // 2
     slots[t] = value
     while step:
         wait()

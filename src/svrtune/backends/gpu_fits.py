@@ -12,7 +12,7 @@ from svrtune.backends.chain import FIGURES, ITERATIONS, Chain, Outcome, end_step
 from svrtune.cv.candidates import Candidate
 from svrtune.kernels import gram, on_gpu
 from svrtune.solver import rules, smo
-from svrtune.solver.on_gpu import descend_in_block, launch_steps, scratch, threads_for
+from svrtune.solver.on_gpu import descend_in_block, launch_steps, scratch
 from svrtune.solver.storage import NEWTON_ROWS
 
 Fit = tuple[Chain, Candidate]
@@ -115,7 +115,7 @@ def solve_fits(fits: Sequence[Fit], gpu: Gpu, resources: Resources) -> Iterator[
     status = np.full(len(fits), _RUNNING)
     while (running := status == _RUNNING).any():
         resources.check()
-        launch(advance, len(fits), threads_for(n), *arguments)
+        launch(advance, len(fits), *arguments)
         status = gpu.fetch(places)[:, 0].copy()
         given_up = np.flatnonzero(running & (status == _NEEDS_CPU)).tolist()
         for k in given_up:

@@ -21,7 +21,6 @@ from svrtune.kernels.table import Formula, Kernel
 from svrtune.kernels.tiles import needs_rows
 
 _TILE_BYTES = 2**30
-_THREADS = 256  # for each row of a tile
 _evaluate, _fill_row = from_cpu(table.evaluate), from_cpu(differences.fill_row)
 
 _Target = tuple[OnGpu, int, int, float, float]  # a matrix, a corner in it, a shift and a factor
@@ -90,10 +89,10 @@ def _fill(kernel: Kernel, apart: bool, a: _Span, b: _Span, gpu: Gpu, to: _Target
     """With `apart`, the values come from differences and not from dot products."""
     if apart:
         plan = gpu.send(kernel.packed), gpu.xp.arange(len(a.X))
-        launch(from_differences, len(a.norms), _THREADS, a.X, b.X, *plan, to)
+        launch(from_differences, len(a.norms), a.X, b.X, *plan, to)
     else:
         products = a.X.T @ b.X, a.norms, b.norms
-        launch(from_products, len(a.norms), _THREADS, *products, kernel.formula, to)
+        launch(from_products, len(a.norms), *products, kernel.formula, to)
 
 
 def weighted_sum(

@@ -7,7 +7,7 @@ import numpy as np
 from svrtune._utils.arrays import Floats
 from svrtune._utils.gpu import Gpu, OnGpu, cuda
 from svrtune._utils.gpu_team import (
-    MOST_THREADS,
+    THREADS,
     assemble,
     from_cpu,
     gpu_function,
@@ -41,11 +41,6 @@ stand_in(working_set.gather, _preload)
 from_cpu(rules.pair_score, fastmath=True)  # it only ranks pairs, so a rough division will do
 _survey, _converged = from_cpu(selection.survey), from_cpu(rules.converged)
 _improve, _target_gap = from_cpu(working_set.improve), from_cpu(smo.target_gap)
-
-
-def threads_for(rows: int) -> int:
-    """Few threads repeat less scalar work, and let several blocks share a processor."""
-    return min(max(64, 1 << (rows // 8).bit_length()), MOST_THREADS)
 
 
 def launch_steps(rows: int) -> int:
@@ -140,17 +135,17 @@ def descend(
     with gpu.in_use():
         block = K.values if whole else gpu.xp.empty((m, m), np.float32)
         if not whole:
-            launch(gather_block, m, 256, K.values, gpu.send(rows, np.uint32), block)
+            launch(gather_block, m, K.values, gpu.send(rows, np.uint32), block)
         state = gpu.send([beta[rows], r[rows], bound[rows], np.zeros(m)])
         rule = epsilon, target, min(most, launch_steps(m))
-        launch(descend_one, 1, threads_for(m), block, K.scale, state, *rule, scratch(gpu, 1, m))
+        launch(descend_one, 1, block, K.scale, state, *rule, scratch(gpu, 1, m))
         new, residual, _, figures = gpu.fetch(state)
         if whole:
             r[:] = residual
         else:
             change, pulled = new - beta[rows], gpu.xp.empty(n)
             moved = gpu.send(rows[change != 0], np.uint32), gpu.send(change[change != 0])
-            launch(combine_rows, n // 64 + 1, 64, K.values, *moved, pulled)
+            launch(combine_rows, n // THREADS + 1, K.values, *moved, pulled)
             r -= K.scale * gpu.fetch(pulled)
     beta[rows] = new
     return max(int(figures[0]), 1)
