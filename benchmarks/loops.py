@@ -51,7 +51,6 @@ def main():
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as os.environ[
-        "NUMBA_CACHE_DIR"
-    ]:  # cached code has no assembly
+    # Cached code has no assembly.
+    with tempfile.TemporaryDirectory() as os.environ["NUMBA_CACHE_DIR"]:
         main()

@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.exceptions import ConvergenceWarning
 
 from svrtune import SVR, SVRCV
 from svrtune._utils.resources import Resources
@@ -133,3 +134,39 @@ def test_a_line_through_most_rows_reaches_its_least_objective():
 
     least = objective(SVR(kernel="linear", tol=1e-9).fit(X, y))
     assert objective(SVR(kernel="linear").fit(X, y)) < least * 1.002
+
+
+@pytest.mark.parametrize("C", [1e4, 1e6])
+def test_large_coefficients_keep_predictions_in_float64(C):
+    r = np.random.default_rng(0)
+    X = r.normal(size=(250, 300)).astype(np.float32)[r.integers(0, 250, 700)]
+    y = X[:, 0] + 0.3 * r.normal(size=700)
+    model = SVR(C=C).fit(X, y)
+    np.testing.assert_allclose(model.predict(X), model.predict(X.astype(float)), atol=1e-3)
+
+
+def mixed_units():
+    r = np.random.default_rng(0)
+    X = r.normal(size=(4000, 30))
+    y = X @ r.normal(size=30)
+    y = y / y.std() + 0.3 * r.normal(size=4000)
+    return X * 10 ** r.uniform(-3, 3, 30), y
+
+
+@pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
+def test_a_line_on_columns_in_mixed_units_is_optimal(store):
+    X, y = mixed_units()
+    model = SVR(kernel="linear", max_iter=1000).fit(store(X), y)
+    beta = np.zeros(len(y))
+    beta[model.support_] = sp.csr_array(model.dual_coef_).toarray()[0]
+    errors = y - X @ (beta @ X) - model.intercept_
+    assert naive.violation(beta, errors, 1.0, 0.1) <= 1e-3 * y.std()
+
+
+@pytest.mark.parametrize("kernel, steps", [("linear", 100_000), ("poly", 300)])
+def test_a_fit_that_stops_short_is_no_worse_than_a_constant(kernel, steps):
+    X, y = mixed_units()
+    with pytest.warns(ConvergenceWarning):
+        model = SVR(kernel=kernel, C=1e7, max_iter=steps).fit(X, y)
+    ours, flat = (np.maximum(abs(y - f) - 0.1, 0).sum() for f in (model.predict(X), np.median(y)))
+    assert ours <= flat

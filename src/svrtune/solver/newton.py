@@ -20,7 +20,8 @@ from svrtune._utils.lapack import cholesky_solve
 from svrtune.solver.rules import are_free
 from svrtune.solver.selection import survey
 
-_INNER_STEPS = 40
+_INNER_STEPS, _SOLVES = 40, 4
+_DEFECT = 0.01  # of the tolerance, that a solve may leave
 
 
 class System(Protocol):
@@ -99,6 +100,31 @@ def line_search(
     return _root(lambda t: slope + t * bend - _pull(z, t, move, shrink, bound), 0.0, 1.0, 1e-9)
 
 
+def _newton_point(
+    system: System, w: Floats, p: Floats, free: Ints, total: float, sigma: float, tol: float
+) -> tuple[Floats, Floats, float]:
+    """Where Newton's step from w leads, K times that step, and the intercept's change.
+
+    With a large σ, or columns in mixed units, one solve keeps few digits. It is then refined.
+    """
+    target = p.copy()
+    target[free] = w[free]
+    pushed, db = system.push(target - w), 0.0
+    if not len(free):
+        return target, system.pull(pushed), db
+    defect = (p - target)[free] / sigma - system.pull(pushed, free)
+    for _ in range(_SOLVES):
+        base, per_intercept = system.solve(free, 1 / sigma, np.array([defect, np.ones(len(free))]))
+        more, change = (base.sum() + target.sum() - total) / per_intercept.sum(), np.zeros(len(w))
+        change[free] = base - more * per_intercept
+        target, pushed, db = target + change, pushed + system.push(change), db + float(more)
+        Kd = system.pull(pushed)
+        defect = (p - target)[free] / sigma - Kd[free] - db
+        if np.abs(defect).max() <= _DEFECT * tol:
+            break
+    return target, Kd, db
+
+
 def _proximal_step(
     system: System,
     centre: Floats,
@@ -122,19 +148,7 @@ def _proximal_step(
             t = _balance(z, total, shrink, bound)
             b, z, p = b + t / sigma, z - t, project(z - t, shrink, bound)
         free = np.flatnonzero(are_free(p, bound))
-        target = p.copy()
-        target[free] = w[free]
-        pushed, db = system.push(target - w), 0.0
-        if len(free):
-            right = np.array(
-                [(p - w)[free] / sigma - system.pull(pushed, free), np.ones(len(free))]
-            )
-            base, per_intercept = system.solve(free, 1 / sigma, right)
-            db = float((base.sum() + target.sum() - total) / per_intercept.sum())
-            change = np.zeros(len(w))
-            change[free] = base - db * per_intercept
-            target, pushed = target + change, pushed + system.push(change)
-        Kd = system.pull(pushed)
+        target, Kd, db = _newton_point(system, w, p, free, total, sigma, tol)
         move = sigma * (Kd + db)
         feasible = (target[free] * p[free] >= 0).all() and (np.abs(target) <= bound).all()
         if feasible and np.abs(project(z - move, shrink, bound) - target).max() <= sigma * tol:

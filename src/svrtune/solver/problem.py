@@ -43,6 +43,14 @@ def is_stiff(C: float, y: Floats) -> bool:
     return bool(C * math.sqrt(len(y)) > _STIFF * y.std())
 
 
+def primal(problem: Problem, beta: Floats, r: Floats) -> tuple[float, float]:
+    """The objective of the function with these coefficients, and its best intercept."""
+    epsilon, bound = problem.epsilon, problem.bound
+    edges, weights = np.append(r - epsilon, r + epsilon), np.tile(bound, 2)
+    b = float(np.quantile(edges, 0.5, weights=weights, method="inverted_cdf"))
+    return float(0.5 * beta @ (problem.y - r) + bound @ np.maximum(np.abs(r - b) - epsilon, 0)), b
+
+
 def default_budget(rows: int) -> int:
     """SMO iterations behind `max_iter=-1`."""
     return 5_000_000 + 500 * rows

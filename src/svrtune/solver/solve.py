@@ -9,7 +9,7 @@ from svrtune._utils.resources import Resources
 from svrtune.kernels import gram
 from svrtune.kernels.gram import Block
 from svrtune.solver.landmarks import LINEAR, lift
-from svrtune.solver.problem import Problem, Solution, residual
+from svrtune.solver.problem import Problem, Solution, primal, residual
 from svrtune.solver.rules import converged
 from svrtune.solver.run import Run
 from svrtune.solver.smo import trustworthy
@@ -86,7 +86,9 @@ def solve(
         resources = resources.with_memory(min(resources.memory, resources.gpu.memory))
     beta, r = start or (np.zeros(len(problem.y)), None)
     run, aim = Run(problem, resources, beta, problem.y.copy() if r is None else r), tol
-    shared = _finish(run, tol, _begin(run, tol, shared, r is not None), verify)
+    shared = _begin(run, tol, shared, r is not None)
+    earlier = [(beta.copy(), run.r.copy())] if verify and run.exact else []
+    shared = _finish(run, tol, shared, verify)
     while verify and aim > _TIGHTEST * tol and run.is_slack():
         aim /= 10
         if shared is None:
@@ -94,8 +96,15 @@ def solve(
         shared = _finish(run, aim, shared, verify)
     # Any intercept between gain and cost is optimal; the middle has the least violation.
     gain, cost, _ = run.survey()
-    ending = run.iterations, max(gain - cost, 0.0), converged(gain, cost, tol)
-    return Solution(beta, run.r, 0.5 * (gain + cost), *ending, beta, 0 < run.rounding < tol)
+    intercept, done = 0.5 * (gain + cost), converged(gain, cost, tol)
+    if verify and not done:
+        # Short of the optimum, the last β can predict far worse than an earlier one, or none.
+        reached = [(beta, run.r), *earlier, (np.zeros(len(beta)), problem.y)]
+        beta, run.r = min(reached, key=lambda each: primal(problem, *each))
+        intercept = primal(problem, beta, run.r)[1]
+    ending = run.iterations, max(gain - cost, 0.0), done
+    suits_single = 0 < run.rounding < tol and run.fast.is_single and not run.use_newton
+    return Solution(beta, run.r, intercept, *ending, beta, suits_single)
 
 
 def solve_for_model(
