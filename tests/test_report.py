@@ -40,7 +40,7 @@ def test_the_page_is_whole_and_users_text_stays_text(page):
         "Predicted against",
         "worst rows",
         "coverage",
-        "relevance",
+        "Importance",
         "surface",
         "was read",
         "svrtune fit t.csv",
@@ -67,7 +67,7 @@ def test_the_page_works_in_a_browser(page, tmp_path):
         [*command, (tmp_path / "probed.html").as_uri()], capture_output=True, text=True, timeout=90
     ).stdout
     drawn, images, width, scripts = map(int, re.search(r"<title>(.*?)</title>", shown)[1].split())
-    assert drawn == images == 10
+    assert drawn == images == 11
     assert (width, scripts) == (360, 1)
 
 

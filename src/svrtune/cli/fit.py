@@ -20,6 +20,9 @@ def fit(
     roles: o.Roles,
     output: Annotated[Path | None, o.option("Save the model here.", "--output", "-o")] = None,
     report: Annotated[Path | None, o.option("Write an HTML report here.")] = None,
+    held_out: Annotated[
+        Path | None, o.option("Write the rows here, each with its held-out prediction.")
+    ] = None,
     as_json: o.Json = False,
     assess: Annotated[
         bool, o.option("Measure the error on rows that the search never saw.")
@@ -84,12 +87,15 @@ def fit(
     from svrtune.estimators.svrcv import SVRCV
     from svrtune.export.model_file.archive import write_model
     from svrtune.report import summary
+    from svrtune.table.files.writing import ending_of, write_table
 
     if test is not None and not assess:
         raise InputError("--test and --no-assess contradict each other")
-    for path, other in ((output, report), (report, output)):
-        if path is not None:
-            check_output(path, file, test, other)
+    outputs = [path for path in (output, report, held_out) if path is not None]
+    for k, path in enumerate(outputs):
+        check_output(path, file, test, *outputs[:k])
+    if held_out is not None:
+        ending_of(held_out)
     given = read_training(file, roles, reading)
     # Most options are the estimator's parameters as they are.
     settings = {name: context.params[name] for name in SVRCV().get_params().keys() & context.params}
@@ -111,6 +117,10 @@ def fit(
             from svrtune.report.page import write_report
 
             write_report(model, report)
+        if held_out is not None:
+            from svrtune.cli.predicting import with_held_out
+
+            write_table([with_held_out(given.whole, model)], held_out.absolute())
     if as_json:
         say_json(summary.as_json(model, command_line=True))
         return
@@ -118,3 +128,5 @@ def fit(
     say(f"Saved to {output}." if output else "Not saved: add -o FILE to keep the model.")
     if report is not None:
         say(f"The report is in {report}.")
+    if held_out is not None:
+        say(f"The held-out predictions are in {held_out}.")

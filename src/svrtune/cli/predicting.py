@@ -1,4 +1,4 @@
-"""The columns that `predict` adds to each part of a table, and its count of what it met."""
+"""The columns of predictions that are added to a table, and the count of what they met."""
 
 import math
 from collections.abc import Iterator
@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 
 from svrtune._utils.errors import InputError
 from svrtune.cli.terminal import note
-from svrtune.model.fitted import Model
+from svrtune.model.fitted import Model, TargetModel
 from svrtune.report.summary import count, intervals
 from svrtune.table.encode import columns_in, encode
 from svrtune.table.files.reading import read_parts, source_of
@@ -45,6 +46,26 @@ def _own_columns(table: Table, model: Model) -> Part:
     ]
 
 
+def _beside(table: Table, model: Model, added: dict[str, Cells]) -> Part:
+    own = _own_columns(table, model)
+    names = distinct_names([*(each.name for each in own), *added], len(own))
+    return [*own, *map(Output, names[len(own) :], added.values(), strict=True)]
+
+
+def _suffix(model: Model, fitted: TargetModel) -> str:
+    return f"_{fitted.name}" if len(model.targets) > 1 else ""
+
+
+def with_held_out(table: Table, model: Model) -> Part:
+    """The training table with `cv_predictions_`. A row that was never tested gets a gap."""
+    added = {
+        f"prediction{_suffix(model, t)}": pa.array(t.held_out, mask=np.isnan(t.held_out))
+        for t in model.targets
+        if t.held_out is not None
+    }
+    return _beside(table, model, added)
+
+
 class Predictions:
     def __init__(self, model: Model, coverage: float, n_jobs: int | None, gpu: Gpu | None) -> None:
         self.model, self.coverage, self.n_jobs, self.gpu = model, coverage, n_jobs, gpu
@@ -76,7 +97,7 @@ class Predictions:
         predictions = self.model.predict(X, self.n_jobs, self.gpu)
         bounds = self.model.bounds(X, predictions, self.coverage)
         for fitted, middle, ends in zip(self.model.targets, predictions, bounds, strict=True):
-            suffix = f"_{fitted.name}" if len(self.model.targets) > 1 else ""
+            suffix = _suffix(self.model, fitted)
             for name, values in zip(
                 ("prediction", "lower", "upper"), (middle, *ends.T), strict=True
             ):
@@ -87,9 +108,7 @@ class Predictions:
         self.rows += len(table)
         if table.lines is not None:
             self.empty_rows += table.lines[self.remarks.empty_rows].tolist()
-        own = _own_columns(table, self.model)
-        names = distinct_names([*(each.name for each in own), *added], len(own))
-        return [*own, *map(Output, names[len(own) :], added.values(), strict=True)]
+        return _beside(table, self.model, added)
 
     def summary(self, output: Path | None) -> Iterator[str]:
         yield f"Predicted {count(self.rows, 'row')}" + (f" into {output}." if output else ".")

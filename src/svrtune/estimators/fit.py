@@ -144,4 +144,5 @@ def fit_model(
         together = count if resources.cluster is not None and settings.time_limit is None else 1
         targets = resources.with_threads(together).map(fit_one, range(count))
     saved, command = parameters.as_saved(estimator)
-    return Model(given.schema, targets, given.flat, saved, command, False, current_versions())
+    origin = saved, command, False, current_versions()
+    return Model(given.schema, targets, given.flat, *origin, roles.spectrum)

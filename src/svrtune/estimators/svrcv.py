@@ -1,6 +1,7 @@
 """An SVR that finds its own C, ε and kernel width."""
 
 import copy
+import html
 import math
 import os
 from collections.abc import Callable, Sequence
@@ -17,7 +18,9 @@ from svrtune.estimators.fit import fit_model
 from svrtune.estimators.inputs import Encoder
 from svrtune.estimators.parameters import conventions_of
 from svrtune.estimators.svr import warn_unconverged
+from svrtune.estimators.tuned import Design, TunedSVR, as_fitted, design_of, line_of
 from svrtune.export.model_file.archive import read_model, write_model
+from svrtune.model import slopes
 from svrtune.model.fitted import Model, TargetModel
 from svrtune.report.summary import TEST_FIGURES, describe, test_figures
 from svrtune.table.schema import Remarks
@@ -40,7 +43,10 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     C, epsilon, gamma : None searches a range taken from the data. A number is held fixed.
         A list gives the grid's values, or for other searches the range. They refer to the data
         as the solver sees it, after scaling.
-    kernel : "auto" or a kernel's name. `degree` and `coef0` belong to "poly" and "sigmoid".
+        gamma="scale" is scikit-learn's rule.
+    sigma : the kernel's width in the place of gamma, which is 1/(2·sigma²).
+    kernel : "auto", a kernel's name, a list of names to choose from, or "precomputed".
+        `degree`, which may be a list, and `coef0` belong to "poly" and "sigmoid".
     grid_size, levels : points per axis and depth of nesting, for the named searches.
     scale : whether to scale X and y inside. False uses them as given.
     spectra : True if the numeric columns are a spectrum, in order, or the names or positions of
@@ -70,7 +76,10 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         its heaviest member.
     test_rmse_, test_rmse_se_, test_mae_, test_r2_, baselines_, verdict_ : on unseen rows, if
         `outer_cv` or a `test` table was given.
-    feature_relevance_ : each column's share of the distance between rows, as the model sees it.
+    feature_relevance_ : each column's share of the error that shuffling it would add.
+    cv_predictions_ : a held-out prediction for each training row, or NaN if it was never tested.
+    best_estimator_ : the fitted model as an estimator whose clones fit without searching.
+    coef_, intercept_ : of a linear model, in the units of X and y.
     support_, n_support_ : the rows that the model keeps, and their number.
     """
 
@@ -82,9 +91,10 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         select: str = "best",
         C: Values = None,
         epsilon: Values = None,
-        gamma: Values = None,
-        kernel: str = "auto",
-        degree: int = 3,
+        gamma: Values | str = None,
+        sigma: Values = None,
+        kernel: str | Sequence[str] = "auto",
+        degree: int | Sequence[int] = 3,
         coef0: float = 0.0,
         grid_size: int = 5,
         levels: int = 2,
@@ -115,6 +125,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.C = C
         self.epsilon = epsilon
         self.gamma = gamma
+        self.sigma = sigma
         self.kernel = kernel
         self.degree = degree
         self.coef0 = coef0
@@ -153,6 +164,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
         tags.target_tags.multi_output = True
         return tags
 
@@ -191,7 +203,6 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.cv_results_ = each(lambda t: {key: _copy(column) for key, column in t.results.items()})
         self.best_index_, self.best_params_ = each(lambda t: t.best_index), each(lambda t: t.params)
         self.best_score_, self.n_splits_ = each(lambda t: t.score), each(lambda t: t.search.folds)
-        self.feature_relevance_ = checks.frozen(np.array(each(model.relevance)))
         self.support_ = each(lambda t: checks.frozen(np.sort(t.support)))
         self.n_support_ = checks.frozen(np.array([len(t.support) for t in model.targets]))
         self.n_iter_ = max(1, *(t.search.iterations for t in model.targets))
@@ -209,11 +220,63 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             check_is_fitted(self)
         return self._model
 
+    def __getattr__(self, name: str) -> Any:
+        """Only for what is missing."""
+        if name.endswith("_") and name[:-1] in TEST_FIGURES and "_model" in vars(self):
+            raise AttributeError(
+                f"{name} needs rows that the search never saw. Fit SVRCV(outer_cv=5), or give "
+                "fit a test=(X, y)."
+            )
+        return object.__getattribute__(self, name)  # raises a property's own error again
+
+    @property
+    def feature_relevance_(self) -> Floats:
+        """Worked out on first use."""
+        shares = [self.model_.relevance(fitted) for fitted in self.model_.targets]
+        return np.asarray(checks.frozen(np.array(shares[0] if len(shares) == 1 else shares)))
+
+    @property
+    def cv_predictions_(self) -> Floats:
+        """Shaped like y. They come from the outer folds, or else from those of the search."""
+        columns = [t.held_out for t in self.model_.targets if t.held_out is not None]
+        if not columns:
+            raise AttributeError("svrtune 0.1.0 saved no cv_predictions_; fit the model again.")
+        return columns[0].copy() if self.model_.flat else np.column_stack(columns)
+
+    @property
+    def best_estimator_(self) -> TunedSVR:
+        return as_fitted(self._design, self.n_jobs, self.memory_limit)
+
+    @property
+    def _design(self) -> Design:
+        return design_of(self.model_, self._encode.conventions)
+
+    @property
+    def coef_(self) -> Floats:
+        return line_of(self._design)[0]
+
+    @property
+    def intercept_(self) -> Any:
+        return line_of(self._design)[1]
+
     def predict(self, X: Any) -> Floats:
         """Predictions in the target's units. Named columns may come in any order, among others."""
         model, gpu = self.model_, gpu_if_present(self.device, self.memory_limit)
         columns = model.predict(self._encode(X), self.n_jobs, gpu)
         return columns[0] if model.flat else np.column_stack(columns)
+
+    def gradient(self, X: Any) -> Floats:
+        """The prediction's exact derivative by each column that `fit` was given, in their units.
+
+        The shape is (rows, columns), or (rows, targets, columns) for a 2-D y. It is NaN for text,
+        dates and gaps. At a corner of the model, it lies between the slopes on the two sides.
+        """
+        model, remarks = self.model_, Remarks()
+        X = self._encode(X, remarks)
+        each = [
+            slopes.gradient(t.predictor, model.schema, X, remarks.filled) for t in model.targets
+        ]
+        return each[0] if model.flat else np.stack(each, axis=1)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², with y read as `fit` reads it. Rows with a gap in y do not count."""
@@ -263,6 +326,26 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def summary(self) -> str:
         """What was fitted and chosen, in words."""
         return describe(self.model_)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """A notebook shows the verdict and the error above scikit-learn's diagram."""
+        found: dict[str, str] = super()._repr_mimebundle_(**options)
+        if "_model" in vars(self):
+            text = html.escape(self.summary(), quote=False)
+            found["text/plain"] += f"\n{self.summary()}"
+            found["text/html"] = f'<pre style="white-space: pre-wrap">{text}</pre>' + found.get(
+                "text/html", ""
+            )
+        return found
+
+    def _repr_html_(self) -> str | None:
+        return self._repr_mimebundle_().get("text/html")
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the model in the form that the path's ending names; see docs/export.md."""
+        from svrtune.export.by_ending import export_model
+
+        export_model(self.model_, path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one archive without pickle, whole or not at all."""

@@ -151,4 +151,5 @@ def assess(tested: Tested) -> Assessment:
         dominant_rows=list(dict.fromkeys(tested.rows[named].tolist())),
         rmse_without_dominant=rmse(errors, rest) if len(named) else None,
         assumptions=assumptions,
+        bias=-float(np.average(errors, weights=weight)),
     )

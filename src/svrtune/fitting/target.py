@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from svrtune._utils.arrays import Floats, Ints
+from svrtune._utils.arrays import Floats, Ints, totals
 from svrtune._utils.resources import Resources
 from svrtune.fitting.calibration import calibrate, known_rows
 from svrtune.fitting.unseen import TestTable, on_outer_folds, on_table, search_all
@@ -52,6 +52,12 @@ def _worst(y: Floats, held: HeldOut) -> list[WorstRow]:
     ]
 
 
+def _by_row(held: HeldOut, rows: int) -> Floats:
+    """The mean where a row was tested more than once, and NaN where it never was."""
+    sums, counts = totals(held.rows, held.predicted, rows), np.bincount(held.rows, minlength=rows)
+    return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
+
+
 def fit_target(
     data: TargetData,
     schema: Schema,
@@ -74,7 +80,7 @@ def fit_target(
         name=data.name,
         predictor=found.predictor,
         support=found.support,
-        relevance=found.relevance,
+        held_out=_by_row(held, len(data.y)),
         results=found.results,
         best_index=found.best_index,
         known=data.X[known.rows],

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from svrtune._utils.arrays import Bools, Floats, Ints, Matrix, totals
+from svrtune._utils.arrays import Bools, Floats, Ints, Matrix
 from svrtune.kernels.points import Points
 from svrtune.model.domain import Domain
+from svrtune.model.importance import importance
 from svrtune.model.intervals import Calibration
 from svrtune.model.predictor import Predictor, Term
 from svrtune.model.records import Assessment, DataInfo, SearchInfo, SplitRule
@@ -43,11 +44,15 @@ class Familiarity:
         return found
 
     @cached_property
-    def usual(self) -> Floats:
-        """The isolation of the known rows, each as if it were new; sorted."""
+    def of_known(self) -> Floats:
+        """The isolation of the known rows, each as if it were new."""
         known, units = self._references[0]
         each = [self.domain.isolation(known, B, (units, other)) for B, other in self._references]
-        return np.sort(np.min(each, axis=0))
+        return np.asarray(np.min(each, axis=0))
+
+    @cached_property
+    def usual(self) -> Floats:
+        return np.sort(self.of_known)
 
     def isolation(self, X: Matrix, above: float = 0.0) -> Floats:
         """The distance to the nearest training row. It is exact only `above` that value."""
@@ -62,7 +67,10 @@ class Familiarity:
         return self.isolation(X, limit) > limit
 
     def unfamiliarity(self, X: Matrix) -> Floats:
-        return np.searchsorted(self.usual * _SAME_DISTANCE, self.isolation(X)) / len(self.usual)
+        return self.rank(self.isolation(X))
+
+    def rank(self, isolation: Floats) -> Floats:
+        return np.searchsorted(self.usual * _SAME_DISTANCE, isolation) / len(self.usual)
 
 
 @dataclass(frozen=True)
@@ -72,7 +80,7 @@ class TargetModel:
     name: str
     predictor: Predictor
     support: Ints  # rows of the table given to `fit`
-    relevance: Floats  # of each column of the encoded matrix
+    held_out: Floats | None  # a prediction for each of those rows, or NaN; format 1 has none
     results: dict[str, Any]  # one entry per candidate, laid out like GridSearchCV's
     best_index: int
     known: Matrix  # encoded training rows, or a sample of them
@@ -116,6 +124,7 @@ class Model:
     command: str
     from_command_line: bool
     versions: dict[str, str]
+    spectrum: Ints | None  # the encoded columns that make one up, in its order
 
     def predict(self, X: Matrix, n_jobs: int | None, gpu: Gpu | None) -> list[Floats]:
         """For each target."""
@@ -126,9 +135,16 @@ class Model:
         return [t.bounds(X, p, coverage) for t, p in zip(self.targets, predictions, strict=True)]
 
     def relevance(self, fitted: TargetModel) -> Floats:
-        """Each input column's share of the distance between rows."""
-        reach = np.sqrt(totals(self.schema.sources, fitted.relevance**2, len(self.schema.names)))
-        return np.asarray(reach / (reach.sum() or 1))
+        """Each input column's share of the error that shuffling it would add."""
+        k = next(k for k, each in enumerate(self.targets) if each is fitted)
+        if k not in self._relevances:
+            tested = fitted.known, fitted.calibration
+            self._relevances[k] = importance(fitted.predictor, *tested, self.schema, self.spectrum)
+        return self._relevances[k]
+
+    @cached_property
+    def _relevances(self) -> dict[int, Floats]:
+        return {}
 
     def reasons(self, X: Matrix, remarks: Remarks) -> list[str]:
         """Why each row is unfamiliar, or "". `remarks` come from encoding these rows."""

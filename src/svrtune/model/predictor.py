@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from svrtune._utils.arrays import Floats, Ints, Matrix, is_sparse, shifted, stored_like
+from svrtune._utils.arrays import Floats, Ints, Matrix, dense, is_sparse, shifted, stored_like
 from svrtune._utils.resources import Resources, working
 from svrtune.kernels import gram
 from svrtune.kernels.points import Points
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _PARALLEL_VALUES = 1_000_000  # below this, starting threads costs more than they save
 _CHUNK_CELLS = 2**22
+_GRADIENT_ROWS = 1024  # at a time
 _ALONE = Resources()
 
 
@@ -50,7 +51,13 @@ class Expansion:
             return self._sum(X, resources)
 
     def gradient(self, X: Floats) -> Floats:
-        return gram.gradient(self.kernel, Points.of(X, self.centre), self.points, self.coef)
+        if self.kernel.is_linear:
+            return np.tile(self.slopes, (len(X), 1))
+        points, found = Points.of(X, self.centre), np.zeros(X.shape)
+        step = 1 + _CHUNK_CELLS // max(X.shape)  # sparse vectors are made dense
+        for some in (slice(first, first + step) for first in range(0, len(self.coef), step)):
+            found += gram.gradient(self.kernel, points, self.points[some], self.coef[some])
+        return found
 
     def _sum(self, X: Matrix, resources: Resources) -> Floats:
         if len(self.coef) == 0:
@@ -91,6 +98,17 @@ def expansion_of(
 
 
 @dataclass(frozen=True)
+class SolverSettings:
+    """What it takes, besides the kernel, to fit an SVR again."""
+
+    C: float = 1.0
+    epsilon: float = 0.1
+    tol: float = 1e-3
+    max_iter: int = -1
+    landmarks: int | None = None
+
+
+@dataclass(frozen=True)
 class Term:
     """One SVR, from encoded columns to the target's own units."""
 
@@ -98,6 +116,7 @@ class Term:
     expansion: Expansion
     target: TargetTransform
     share: float = 1.0  # in its predictor
+    settings: SolverSettings = SolverSettings()
 
     def __call__(self, X: Matrix, n_jobs: int | None = None, gpu: Gpu | None = None) -> Floats:
         return self.target.restore(self.expansion(self.transform(X), n_jobs, gpu))
@@ -127,6 +146,11 @@ class Predictor:
             return self.terms[0](X, n_jobs, gpu)
         return np.asarray(sum(term.share * term(X, n_jobs, gpu) for term in self.terms))
 
-    def gradient(self, X: Floats) -> Floats:
+    def gradient(self, X: Matrix) -> Floats:
         """For each row, the prediction's derivative by each encoded column."""
-        return np.asarray(sum(term.share * term.gradient(X) for term in self.terms))
+        found = np.zeros(X.shape)
+        for first in range(0, len(found), _GRADIENT_ROWS):
+            rows = slice(first, first + _GRADIENT_ROWS)
+            for term in self.terms:
+                found[rows] += term.share * term.gradient(dense(X[rows]))
+        return found

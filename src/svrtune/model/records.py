@@ -132,6 +132,7 @@ class Assessment:
     rmse_without_dominant: float | None = None
     assumptions: list[str] = field(default_factory=list)  # that some baselines rest on
     coverage: float | None = None  # of the 90% intervals, only on the user's test table
+    bias: float | None = None  # the mean of predicted less measured; format 1 has none
 
     @property
     def is_good(self) -> bool:

@@ -4,6 +4,8 @@ import dataclasses
 import math
 from typing import Any
 
+import numpy as np
+
 from svrtune._utils.errors import listing
 from svrtune.kernels.table import sigma_of
 from svrtune.model.fitted import Model, TargetModel
@@ -12,6 +14,7 @@ from svrtune.model.records import Assessment
 from svrtune.table.notes import column_notes, line_count, naming, without
 
 TEST_FIGURES = ("test_rmse", "test_rmse_se", "test_mae", "test_r2", "baselines", "verdict")
+_MOST_TARGETS = 4  # that are described in full
 
 
 def count(number: int, noun: str) -> str:
@@ -44,6 +47,7 @@ def _choices(fitted: TargetModel) -> dict[str, str]:
 
 
 def _of_target(model: Model, fitted: TargetModel, command_line: bool) -> dict[str, Any]:
+    spectral = () if model.spectrum is None else _calibration_figures(fitted)
     return {
         "rows": fitted.search.rows,
         "target": fitted.name,
@@ -65,6 +69,7 @@ def _of_target(model: Model, fitted: TargetModel, command_line: bool) -> dict[st
         "converged": fitted.search.converged,
         **dict.fromkeys(TEST_FIGURES),
         **test_figures(fitted),
+        **dict(zip(("bias", "sep", "rpd"), spectral, strict=False)),
         "split": fitted.split.describe(command_line),
         "intervals": intervals(fitted),
         "back_tested_coverage": _back_test(fitted, 0.9),
@@ -198,8 +203,44 @@ def dominance(test: Assessment) -> str:
     )
 
 
-def _test_lines(fitted: TargetModel, command_line: bool) -> list[tuple[str, str]]:
-    test, lines = fitted.assessment, [("Error", "not measured on unseen rows")]
+def _calibration_figures(fitted: TargetModel) -> tuple[float, float, float]:
+    """Bias, the standard error of prediction, and the target's deviation over that."""
+    test, held = fitted.assessment, fitted.calibration
+    if test is not None and test.bias is not None and test.r2 < 1:
+        rows, bias, square, variance = (
+            test.rows,
+            test.bias,
+            test.rmse**2,
+            test.rmse**2 / (1 - test.r2),
+        )
+    else:
+        errors, centre = (
+            held.predicted - held.measured,
+            np.average(held.measured, weights=held.weight),
+        )
+        each = errors, errors**2, (held.measured - centre) ** 2
+        rows, (bias, square, variance) = len(errors), np.average(each, 1, held.weight).tolist()
+    spread = max(square - bias**2, 0)
+    return (
+        bias,
+        math.sqrt(spread * rows / max(rows - 1, 1)),
+        math.sqrt(variance / spread) if spread else math.inf,
+    )
+
+
+def calibration_figures(model: Model, fitted: TargetModel) -> str:
+    """What a spectroscopist judges a calibration by."""
+    if model.spectrum is None:
+        return ""
+    (bias, sep, rpd), flattered = _calibration_figures(fitted), fitted.assessment is None
+    where = ", on the search's own folds" if flattered else ""
+    return f"Bias {figure(bias, 2)}, SEP {figure(sep)}, RPD {figure(rpd)}{where}."
+
+
+def _test_lines(model: Model, fitted: TargetModel, command_line: bool) -> list[tuple[str, str]]:
+    test, spectral = fitted.assessment, ("", calibration_figures(model, fitted))
+    option = "leave out --no-assess" if command_line else "outer_cv=5 measures it"
+    lines = [("Error", f"not measured on unseen rows ({option})"), spectral]
     if test is not None:
         error = f"RMSE {figure(test.rmse)}"
         error += "" if math.isnan(test.rmse_se) else f" ± {figure(test.rmse_se, 2)}"
@@ -209,6 +250,7 @@ def _test_lines(fitted: TargetModel, command_line: bool) -> list[tuple[str, str]
             ("Verdict", test.verdict),
             ("Error", f"{error} on unseen rows ({test.method})"),
             ("", dominance(test)),
+            spectral,
             ("Baselines", f"RMSE {rivals}"),
             *(("", assumption) for assumption in test.assumptions),
         ]
@@ -268,20 +310,30 @@ def headline(model: Model, fitted: TargetModel) -> str:
     )
 
 
+def _in_short(fitted: TargetModel) -> str:
+    if (test := fitted.assessment) is None:
+        return f"{fitted.name}: tuning score {tuning_score(fitted)}"
+    return f"{fitted.name}: {test.outcome}; RMSE {figure(test.rmse)}, R² {test.r2:.3f}"
+
+
+def _block(heading: str, lines: list[tuple[str, str]]) -> list[str]:
+    return [heading, *(f"  {label and label + ':':14}{text}" for label, text in lines)]
+
+
 def describe(model: Model, command_line: bool = False) -> str:
-    schema = model.schema
-    lines = [
-        f"Warning: {warning}"
-        for fitted in model.targets
-        for warning in warnings_of(fitted, command_line)
-    ]
-    for fitted in model.targets:
-        lines.append(f"{headline(model, fitted)}.")
-        lines += [
-            f"  {label and label + ':':14}{text}"
-            for label, text in _test_lines(fitted, command_line) + model_lines(fitted)
-        ]
+    """Warnings, then each target's verdict and error. What targets share is said once."""
+    schema, targets = model.schema, model.targets
+    warnings = (warning for fitted in targets for warning in warnings_of(fitted, command_line))
+    lines = [f"Warning: {warning}" for warning in dict.fromkeys(warnings)]
+    each = [_test_lines(model, fitted, command_line) + model_lines(fitted) for fitted in targets]
+    shared = [line for line in each[0] if each[1:] and all(line in other for other in each)]
+    shared = [line for line in shared if line[0] != "Verdict"]
+    for fitted, own in zip(targets[:_MOST_TARGETS], each, strict=False):
+        lines += _block(f"{headline(model, fitted)}.", [line for line in own if line not in shared])
+    if rest := targets[_MOST_TARGETS:]:
+        lines += _block("The other targets:", [("", _in_short(fitted)) for fitted in rest])
+    lines += _block("For every target:", shared) if shared else []
     if schema.lines is not None and schema.lines.passed_over:
         lines.append(line_count(schema.lines))
-    lines += column_notes(schema, [fitted.name for fitted in model.targets], command_line)
-    return "\n".join(lines + notes_of(model, model.targets[0], command_line))
+    lines += column_notes(schema, [fitted.name for fitted in targets], command_line)
+    return "\n".join(lines + notes_of(model, targets[0], command_line))

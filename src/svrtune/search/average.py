@@ -69,10 +69,8 @@ def best_model(data: TargetData, settings: Settings, resources: Resources) -> Se
     return replace(
         main,
         predictor=Predictor(terms),
-        support=support[
-            np.sort(np.unique(support, return_index=True)[1])
-        ],  # the first term's first
-        relevance=shares @ [member.relevance for member in members],
+        # The first term's rows come first.
+        support=support[np.sort(np.unique(support, return_index=True)[1])],
         info=replace(main.info, timed_out=late, converged=all(m.info.converged for m in members)),
         held_out=held,
     )

@@ -13,7 +13,7 @@ from svrtune.backends.chain import Outcome
 from svrtune.cv.candidates import PreparedData
 from svrtune.cv.rows import UniqueRows
 from svrtune.kernels.gram import Block
-from svrtune.model.predictor import Term
+from svrtune.model.predictor import SolverSettings, Term
 from svrtune.search.engine import LOOSE, Engine
 from svrtune.search.trials import Trial
 from svrtune.solver.problem import Problem, Solution
@@ -68,6 +68,7 @@ def refit(
         coef = data.coefficients(winner.kernel, outcome.beta, resources.memory)
     given = (train > 0) | (unique.weight == 0)
     rows = int(np.count_nonzero(given[unique.place[unique.place >= 0]]))
-    return Refit(
-        *data.term(winner.kernel, coef, found.intercept), rows, found.converged, found.iterations
-    )
+    term, support = data.term(winner.kernel, coef, found.intercept)
+    tol = settings.tol * winner.precision
+    own = SolverSettings(winner.C, winner.epsilon, tol, settings.max_iter, max_support)
+    return Refit(replace(term, settings=own), support, rows, found.converged, found.iterations)

@@ -58,7 +58,6 @@ class HeldOut:
 class SearchResult:
     predictor: Predictor
     support: Ints
-    relevance: Floats
     results: dict[str, Any]
     best_index: int
     info: SearchInfo

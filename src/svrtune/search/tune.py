@@ -16,26 +16,23 @@ from svrtune.cv.folds import folds_of, places_of
 from svrtune.cv.plan import keeps_apart
 from svrtune.cv.rows import UniqueRows
 from svrtune.cv.scoring import FoldAverage, PooledError, Scorer
-from svrtune.model.predictor import Predictor, Term
+from svrtune.model.predictor import Predictor
 from svrtune.model.records import SearchInfo
 from svrtune.search.clock import Clock
 from svrtune.search.engine import Engine, for_solving
 from svrtune.search.interface import Proposal, Search
 from svrtune.search.refit import refit
 from svrtune.search.results import results_table
-from svrtune.search.roles import Roles
 from svrtune.search.schedule import FALLBACK, Round, rounds
 from svrtune.search.settings import Settings
 from svrtune.search.stages import restrained
 from svrtune.search.target_data import HeldOut, SearchResult, TargetData
 from svrtune.search.trials import Trial, best_of, sparsest_of
 from svrtune.solver.landmarks import AMPLE_BYTES
-from svrtune.transforms.columns import column_reach
 
 TEST_ROWS = 3000  # enough to compare candidates by
 EXACT_ROWS, FORCED_LANDMARKS = 200_000, 2000  # a larger table is fitted on landmarks
 _GRACE = 0.02  # of the time limit: a refit that is a little late beats a fold's model
-_RELEVANCE_ROWS = 2000
 # The winner was picked for suiting the very rows that tested it, so new rows err more: by a power
 # of its kernel's optimism, and most when rows are few. Set on the seeds under 1000 of honesty.py.
 _OPTIMISM_POWER, _FEW_ROWS = 0.4, 8
@@ -124,17 +121,6 @@ def _held_out(
     return HeldOut(rows, predicted[places], fold, widening), honest[places]
 
 
-def _relevance(term: Term, unique: UniqueRows, roles: Roles) -> Floats:
-    """Each encoded column's share of the distance between rows."""
-    step = max(1, len(unique) // _RELEVANCE_ROWS)
-    reach = column_reach(term.transform, unique.X[::step], unique.weight[::step])
-    for part, kernel in term.expansion.kernel.summands:
-        for levels, apart in zip(roles.categories, part.apart, strict=False):
-            squared = apart**2 if kernel.is_manhattan else apart  # twice a column's variance
-            reach[levels[0]] = math.sqrt(reach[levels[0]] ** 2 + squared / 2)
-    return reach / (reach.sum() or 1)
-
-
 def tune(data: TargetData, settings: Settings, resources: Resources) -> SearchResult:
     tuning, complete = _Tuning(data, settings, resources), False
     if resources.deadline < math.inf:  # something to return, however short the time
@@ -177,10 +163,9 @@ def tune(data: TargetData, settings: Settings, resources: Resources) -> SearchRe
         seed=settings.seed,
     )
     results = results_table(engine, searched, trials, best)
-    relevance = _relevance(term, searched, data.roles)
     unseen = keeps_apart(tuning.splits, np.arange(len(data.y)), data.weight > 0)
     held, honest = _held_out(leader, best, searched, engine)
     held = replace(held, unseen=unseen)
     return SearchResult(
-        Predictor([term]), fit.support, relevance, results, trials.index(best), info, held, honest
+        Predictor([term]), fit.support, results, trials.index(best), info, held, honest
     )

@@ -11,7 +11,7 @@ from svrtune import plot
 from svrtune.estimators.svr import SVR
 from svrtune.estimators.svrcv import SVRCV
 from svrtune.kernels.table import gamma_of
-from svrtune.report import charts
+from svrtune.report import search_charts
 from svrtune.study.compare import rmse
 from svrtune.study.functions import FORMULAS, FUNCTIONS, draw
 from svrtune.study.table import PAPER, spread_of
@@ -78,7 +78,7 @@ def _surfaces() -> Figure:
     figure.set_size_inches(11, 4.4)
     sigmas, epsilons = np.geomspace(0.1, 20, 25), np.geomspace(0.001, 0.5, 25)
     errors = [[_fit(sigma, epsilon, 0)[3] for sigma in sigmas] for epsilon in epsilons]
-    charts.contours(
+    search_charts.contours(
         left, *np.meshgrid(sigmas, epsilons), np.array(errors), "RMSE against the true function"
     )
     left.set(xlabel="σ", ylabel="ε", title="What a search hopes to find")

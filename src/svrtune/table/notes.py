@@ -15,7 +15,7 @@ from svrtune.table.schema import (
 )
 
 _CYCLES = {365.25: "yearly", 7.0: "weekly", 1.0: "daily"}
-_MOST = 30  # of the things that one sentence lists
+_MOST = 10  # of the things that one sentence lists
 
 
 def naming(parameter: str, option: str, names: list[str]) -> Advice:

@@ -144,6 +144,7 @@ class Remarks:
     new_labels: Counter[str] = field(default_factory=Counter)
     limits: Counter[str] = field(default_factory=Counter)
     empty_rows: Bools | None = None  # of the latest table: those with a gap in every column
+    filled: Bools | None = None  # and the cells of its numbers that were gaps
     unfamiliar: dict[int, Ints] = field(default_factory=dict)  # rows with a new label, by place
 
 
@@ -228,7 +229,7 @@ class Schema:
         if gaps is None or not gaps.any():
             return side_by_side([X, np.zeros((X.shape[0], len(self.marked)))])
         if remarks is not None:
-            remarks.empty_rows = np.asarray(gaps.all(axis=1))
+            remarks.empty_rows, remarks.filled = np.asarray(gaps.all(axis=1)), gaps
             for k in np.flatnonzero(gaps.any(axis=0)):
                 remarks.gaps[str(self.names[self.numbers[k]])] += int(gaps[:, k].sum())
         return np.hstack([np.where(gaps, self.fill, X), gaps[:, self.marked]])

@@ -133,16 +133,3 @@ def beside_the_rest(
         np.append(kept.factor, size * plain.factor[others]),
     )
     return FeatureTransform([OnSome(spectrum, transform), ScaleColumns(centre, factor)])
-
-
-def column_reach(transform: FeatureTransform, X: Matrix, weight: Floats) -> Floats:
-    """How far a change of one deviation in each column moves a row, as the solver sees it."""
-    if transform.only_scales:
-        return column_moments(transform(X), weight)[2]
-    _, mean, deviation = column_moments(X, weight)
-    reach = np.zeros(len(mean))
-    for first in range(0, len(mean), 256):
-        steps = np.eye(min(256, len(mean) - first), len(mean), first) * deviation
-        moves = transform.unlimited(mean + steps) - transform.unlimited(mean - steps)
-        reach[first : first + 256] = np.linalg.norm(moves, axis=1) / 2
-    return reach

@@ -29,7 +29,7 @@ from svrtune.kernels.table import STORED_KERNEL
 from svrtune.model.domain import Domain
 from svrtune.model.fitted import Model, TargetModel
 from svrtune.model.intervals import Calibration, PileUp, Profile
-from svrtune.model.predictor import Expansion, Predictor, Term
+from svrtune.model.predictor import Expansion, Predictor, SolverSettings, Term
 from svrtune.model.records import Assessment, Choices, DataInfo, SearchInfo, SplitRule, WorstRow
 from svrtune.table.lines import LineCount
 from svrtune.table.schema import Calendar, Category, DateFormat, LeftOut, NumberFormat, Schema
@@ -106,6 +106,14 @@ _TERM = record(
         intercept=NUMBER,
     ),
     target=STORED_TARGET,
+    settings=record(
+        SolverSettings,
+        C=NUMBER,
+        epsilon=NUMBER,
+        tol=NUMBER,
+        max_iter=WHOLE,
+        landmarks=optional(WHOLE),
+    ),
 )
 
 _CHOICES = record(
@@ -210,6 +218,7 @@ _ASSESSMENT = record(
     outcome=TEXT,
     verdict=TEXT,
     coverage=optional(NUMBER),
+    bias=optional(NUMBER),
 )
 
 _TARGET = record(
@@ -217,7 +226,7 @@ _TARGET = record(
     name=TEXT,
     predictor=record(Predictor, terms=list_of(_TERM)),
     support=WHOLES,
-    relevance=NUMBERS,
+    cv_predictions=optional(NUMBERS).held_in("held_out"),
     cv_results=map_of(ANYTHING).held_in("results"),
     best_index=WHOLE,
     known_rows=MATRIX.held_in("known"),
@@ -234,6 +243,7 @@ MODEL = record(
     columns=_COLUMNS.held_in("schema"),
     targets=list_of(_TARGET),
     flat=FLAG,
+    spectrum=optional(WHOLES),
     settings=map_of(ANYTHING),
     command=TEXT,
     from_command_line=FLAG,

@@ -33,6 +33,7 @@ def _assessment_from_1(old: Document) -> Document:
         "dominant_rows": [],
         "rmse_without_dominant": None,
         "assumptions": [],
+        "bias": None,
     }
 
 
@@ -68,19 +69,25 @@ def _choices_from_1(words: dict[str, str]) -> Document:
     }
 
 
-def _target_from_1(old: Document) -> Document:
+def _target_from_1(old: Document, settings: Document) -> Document:
     """Whatever format 2 adds gets the value at which it has no effect."""
     errors, facts = old["uncertainty"], old["facts"]
     tested, references = len(errors["scores"]), errors["X"].shape[0] + len(old["support"])
-    notes = []
+    params = old["results"]["params"][old["best_index"]]
+    landmarks = (
+        len(old["support"]) if facts["forced_landmarks"] else settings["max_support_vectors"]
+    )
+    solver = _some(params, "C", "epsilon") | _some(settings, "tol", "max_iter")
+    solver, notes = solver | {"landmarks": landmarks}, []
     if facts["capped"]:
         notes.append(
             f"This model's errors are too low: svrtune 0.1.0 capped {facts['capped']:,} of its "
             "targets as absurdly far out. Fit it again for the full error."
         )
     return {
-        **_some(old, "name", "support", "relevance", "best_index"),
-        "predictor": {"terms": [_term_from_1(old["regressor"])]},
+        **_some(old, "name", "support", "best_index"),
+        "cv_predictions": None,
+        "predictor": {"terms": [_term_from_1(old["regressor"]) | {"settings": solver}]},
         "cv_results": old["results"] | {"selection_score": old["results"]["mean_test_score"]},
         "known_rows": errors["X"],
         "intervals": {
@@ -157,11 +164,13 @@ def _columns_from_1(old: Document) -> Document:
 
 def _from_1(tagged: Document) -> Document:
     old = _untagged(tagged)
+    channels = len(old["schema"]["numbers"])
     return {
         **_some(old, "flat", "settings", "command", "versions"),
         "from_command_line": old["command"].startswith("svrtune "),
+        "spectrum": np.arange(channels) if old["settings"]["spectra"] else None,
         "columns": _columns_from_1(old["schema"]),
-        "targets": [_target_from_1(target) for target in old["targets"]],
+        "targets": [_target_from_1(target, old["settings"]) for target in old["targets"]],
     }
 
 

@@ -221,16 +221,21 @@ _WRITERS = {
 }
 
 
+def ending_of(path: Path) -> str:
+    for ending in _WRITERS:
+        if path.name.lower().endswith(ending):
+            return ending
+    if path.suffix:
+        raise InputError(f"cannot tell the format of {path}; end its name in {listing(_WRITERS)}")
+    return ".csv"
+
+
 def write_table(parts: Iterable[Part], path: Path | None) -> None:
     """No path, or "-", means CSV on standard output."""
     if path is None or str(path) == "-":
         _write_text(parts, sys.stdout.buffer, ",")
         sys.stdout.buffer.flush()
         return
-    ending = next(
-        (e for e in _WRITERS if path.name.lower().endswith(e)), None if path.suffix else ".csv"
-    )
-    if ending is None:
-        raise InputError(f"cannot tell the format of {path}; end its name in {listing(_WRITERS)}")
+    write = _WRITERS[ending_of(path)]
     with whole_file(path) as temporary:
-        _WRITERS[ending](parts, temporary)
+        write(parts, temporary)

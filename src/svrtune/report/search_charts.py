@@ -1,25 +1,21 @@
-"""Matplotlib drawings of a search's record, shared by `svrtune.plot` and the report."""
-
-from typing import Any
+"""Drawings of a search's record."""
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import BoundaryNorm
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, NullLocator, StrMethodFormatter
 
 from svrtune._utils.arrays import Floats
 from svrtune._utils.errors import InputError, listing
 from svrtune.kernels.table import sigma_of
 from svrtune.model.fitted import TargetModel
+from svrtune.report.style import BLUE, GREY, ORANGE, literal
 
-BLUE, ORANGE, GREY = "#1f6fb2", "#d9661f", "#8a8f98"
+_MAPPED_PLACES = 12  # fewer do not make a surface
+_TICKED_VALUES = 6
 _MARKERS = [("o", "white"), ("s", "#ffd166"), ("^", "#9be7a0"), ("D", "#f7a8c4")]
 _SYMBOLS = {"epsilon": "ε", "sigma": "σ"}
-
-
-def literal(text: object) -> str:
-    """Dollar signs in a user's text would start a formula."""
-    return str(text).replace("$", r"\$")
 
 
 def _errors(fitted: TargetModel) -> tuple[Floats, str]:
@@ -60,42 +56,57 @@ def contours(ax: Axes, x: Floats, y: Floats, z: Floats, label: str) -> None:
     ax.figure.colorbar(filled, ax=ax, label=label, format="%.3g")
 
 
+def _log_ticks(axis: Axis, values: Floats) -> None:
+    """At the values that were tried, if they are few and well apart."""
+    places = np.unique(np.log(values).round(6))
+    axis.set_major_formatter(StrMethodFormatter("{x:.3g}"))
+    axis.set_minor_formatter(NullFormatter())
+    if len(places) <= _TICKED_VALUES and (np.diff(places) > np.ptp(places) / 8).all():
+        axis.set_ticks(np.exp(places))
+        axis.set_minor_locator(NullLocator())
+    elif values.max() < 100 * values.min():
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+
+
+def _levels(ax: Axes, xs: Floats, ys: Floats, levels: Floats) -> None:
+    for level in np.unique(levels):
+        (marker, colour), here = _MARKERS[level % len(_MARKERS)], levels == level
+        size, name = 26 / (1 + 0.5 * level), f"level {level + 1}"
+        points = ax.scatter(xs[here], ys[here], size, colour, marker=marker, label=name, zorder=3)
+        points.set(edgecolor="0.15", linewidth=0.6, clip_on=False)
+
+
+def _candidates(ax: Axes, xs: Floats, ys: Floats, errors: Floats, label: str) -> None:
+    ax.set(xscale="log", yscale="log")
+    ax.scatter(xs, ys, 30, BLUE, label=f"a candidate, with its {label}", zorder=3)
+    for x, y, error in zip(xs, ys, errors, strict=True):
+        ax.annotate(f"{error:.4g}", (x, y), (0, 9), textcoords="offset points", ha="center", size=8)
+    ax.margins(0.2)
+
+
 def surface(fitted: TargetModel, x: str | None, y: str | None, ax: Axes) -> Axes:
+    """A map of the error where the search covered an area, and otherwise each one's figure."""
     names = [k for k in ("gamma", "C", "epsilon") if f"param_{k}" in fitted.results]
-    names.sort(key=lambda name: np.ptp(fitted.results[f"param_{name}"]) == 0)
+    names.sort(
+        key=lambda name: (np.ptp(fitted.results[f"param_{name}"]) == 0) * (1 + (name == "gamma"))
+    )
     names = [k for k in names if k not in [("gamma" if v == "sigma" else v) for v in (x, y)]]
     x, y = x or names.pop(0), y or names.pop(0)
     xs, ys, (errors, label) = _parameter(fitted, x), _parameter(fitted, y), _errors(fitted)
     order = np.argsort(errors)
     _, first = np.unique(np.log([xs, ys]).T[order].round(8), axis=0, return_index=True)
     best = order[first]  # at each place, the best over the third parameter
-    contours(ax, xs[best], ys[best], errors[best], label)
-    for level in np.unique(fitted.results["level"]):
-        marker, colour = _MARKERS[level % len(_MARKERS)]
-        here = fitted.results["level"] == level
-        style: dict[str, Any] = {
-            "edgecolors": "0.15",
-            "linewidths": 0.6,
-            "clip_on": False,
-            "zorder": 3,
-        }
-        ax.scatter(
-            xs[here],
-            ys[here],
-            26 / (1 + 0.5 * level),
-            colour,
-            marker=marker,
-            label=f"level {level + 1}",
-            **style,
-        )
+    if len(best) < _MAPPED_PLACES:
+        _candidates(ax, xs[best], ys[best], errors[best], label)
+    else:
+        contours(ax, xs[best], ys[best], errors[best], label)
+        _levels(ax, xs, ys, fitted.results["level"])
     _mark_choice(ax, xs[fitted.best_index], ys[fitted.best_index])
     ax.set(xlabel=_SYMBOLS.get(x, x), ylabel=_SYMBOLS.get(y, y))
-    for axis, values in ((ax.xaxis, xs), (ax.yaxis, ys)):
-        if values.max() > 8 * values.min():
-            axis.set_minor_formatter(NullFormatter())
-    ax.legend(
-        fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=4, frameon=False
-    )
+    _log_ticks(ax.xaxis, xs)
+    _log_ticks(ax.yaxis, ys)
+    below = 0.5, -0.16
+    ax.legend(fontsize="small", loc="upper center", bbox_to_anchor=below, ncols=4, frameon=False)
     return ax
 
 
