@@ -269,13 +269,11 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """The prediction's exact derivative by each column that `fit` was given, in their units.
 
         The shape is (rows, columns), or (rows, targets, columns) for a 2-D y. It is NaN for text,
-        dates and gaps. At a corner of the model, it lies between the slopes on the two sides.
+        dates and gaps. At a corner of the model, it is the mean of the slopes on the two sides.
         """
         model, remarks = self.model_, Remarks()
         X = self._encode(X, remarks)
-        each = [
-            slopes.gradient(t.predictor, model.schema, X, remarks.filled) for t in model.targets
-        ]
+        each = [slopes.gradient(t, model.schema, X, remarks.filled) for t in model.targets]
         return each[0] if model.flat else np.stack(each, axis=1)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

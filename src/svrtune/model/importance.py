@@ -22,6 +22,7 @@ from svrtune.transforms.moments import sane_distance
 _ROWS, _SHUFFLED_ROWS = 600, 1200  # that are tested, and in all their shuffles of one column
 _SHUFFLED_COLUMNS = 64  # the others of a wider table are estimated from the model's slopes
 _SLOPE_ROWS = 64
+_CHANCE_ROWS = 4  # over the rows: the share of the variance that tuning seems to explain in noise
 _BANDS, _LEAST_BAND = 20, 3  # of a spectrum, and the channels in each
 _RIDGES = np.geomspace(1e-6, 10, 15)  # over the kernel's mean eigenvalue
 
@@ -31,14 +32,14 @@ class _Group:
     """Encoded columns that are shuffled together."""
 
     columns: Ints
-    beside: Ints | None = None  # for a band of a spectrum, the channels on its two sides
+    beside: Ints | None = None  # for a band of a spectrum, two channels beside it
+    along: Floats | None = None  # and where its own lie, from 0 at the first to 1 at the second
 
     def shuffled(self, X: Matrix, donors: Ints) -> Matrix:
         change = dense(X[:, self.columns])
-        if self.beside is not None:
+        if self.along is not None:
             # A band keeps its level and slope, without which the row would be no spectrum at all.
-            right = np.linspace(0, 1, len(self.columns) + 2)[1:-1]
-            change = change - dense(X[:, self.beside]) @ np.array([1 - right, right])
+            change = change - dense(X[:, self.beside]) @ np.array([1 - self.along, self.along])
         change = change[donors] - change
         if is_sparse(X):
             from scipy.sparse import csr_array, eye_array
@@ -59,9 +60,12 @@ def _groups(schema: Schema, spectrum: Ints | None) -> list[_Group]:
     if spectrum is not None:
         last, rest = len(spectrum) - 1, np.delete(rest, spectrum)
         for band in bands_of(spectrum):
-            before, after = band[0] - 1, band[-1] + 1
-            sides = [after if before < 0 else before, before if after > last else after]
-            found.append(_Group(spectrum[band], spectrum[sides]))
+            a, b = band[0] - 1, band[-1] + 1
+            a, b = (
+                min(b + len(band), last) if a < 0 else a,
+                max(a - len(band), 0) if b > last else b,
+            )
+            found.append(_Group(spectrum[band], spectrum[[a, b]], (band - a) / (b - a)))
     rest = rest[np.argsort(schema.sources[rest], kind="stable")]
     runs = np.split(rest, np.flatnonzero(np.diff(schema.sources[rest])) + 1)
     return found + [_Group(columns) for columns in runs if len(columns)]
@@ -73,6 +77,7 @@ class _HeldOut:
     def __init__(self, predictor: Predictor, known: Matrix, tested: Calibration) -> None:
         rows = np.random.default_rng(0).permutation(len(tested.measured))[:_ROWS]
         self.predictor, self.X, self.weight = predictor, known[rows], tested.weight[rows]
+        self.rows = len(tested.measured)
         held, errors = tested.predicted[rows], tested.measured[rows] - tested.predicted[rows]
         most = sane_distance(np.abs(errors))  # a mistyped target must not decide the ranking
         self.errors = np.clip(errors, -most, most)
@@ -80,8 +85,10 @@ class _HeldOut:
 
     @property
     def has_skill(self) -> bool:
+        """Whether it beats the mean by more than a search finds in noise."""
         deviations = self.y - np.average(self.y, weights=self.weight)
-        return bool(self.weight @ self.errors**2 < self.weight @ deviations**2)
+        chance = min(_CHANCE_ROWS / self.rows, 0.3)
+        return bool(self.weight @ self.errors**2 < (1 - chance) * self.weight @ deviations**2)
 
     def _points(self, X: Matrix) -> Points:
         term = self.predictor.main

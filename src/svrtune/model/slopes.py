@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from svrtune._utils.arrays import Floats, Matrix, dense
+from svrtune._utils.arrays import Bools, Floats, Matrix, dense
+from svrtune.model.fitted import TargetModel
 from svrtune.model.predictor import Predictor, Term
 from svrtune.table.schema import Schema
 from svrtune.transforms.steps import (
@@ -13,13 +14,30 @@ from svrtune.transforms.steps import (
     SlidingFilter,
 )
 
+_NUDGE = 1e-6  # of a column's range: beyond the rounding of the support vectors, and little else
+_CHUNK_CELLS = 2**22
 
-def gradient(predictor: Predictor, schema: Schema, X: Matrix, gaps: Matrix | None) -> Floats:
+
+def _on_both_sides(fitted: TargetModel, X: Matrix, numbers: int) -> Floats:
+    """The mean of the slopes just above and below, by each of the first `numbers` columns.
+
+    Rough kernels and warps have corners at the training values, which is where users often ask.
+    """
+    known, found = fitted.known, np.empty((X.shape[0], numbers))
+    nudge = _NUDGE * (dense(known.max(axis=0)).ravel() - dense(known.min(axis=0)).ravel())
+    nudge[numbers:], step = 0, 1 + _CHUNK_CELLS // X.shape[1]
+    for rows in (slice(first, first + step) for first in range(0, len(found), step)):
+        above, below = (fitted.predictor.gradient(dense(X[rows]) + d) for d in (nudge, -nudge))
+        found[rows] = (above + below)[:, :numbers] / 2
+    return found
+
+
+def gradient(fitted: TargetModel, schema: Schema, X: Matrix, gaps: Bools | None) -> Floats:
     """A column for each of the user's: 0 for numbers that are left out, and NaN for text and dates.
 
     It is also NaN in the `gaps`, which has a column for each of the schema's numbers.
     """
-    slopes = predictor.gradient(X)[:, : len(schema.numbers)]
+    slopes = _on_both_sides(fitted, X, len(schema.numbers))
     found = np.zeros((X.shape[0], len(schema.names)))
     found[:, [*schema.not_numbers, *schema.used]] = np.nan
     found[:, schema.numbers] = slopes if gaps is None else np.where(gaps, np.nan, slopes)

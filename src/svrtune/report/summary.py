@@ -331,7 +331,7 @@ def describe(model: Model, command_line: bool = False) -> str:
     for fitted, own in zip(targets[:_MOST_TARGETS], each, strict=False):
         lines += _block(f"{headline(model, fitted)}.", [line for line in own if line not in shared])
     if rest := targets[_MOST_TARGETS:]:
-        lines += _block("The other targets:", [("", _in_short(fitted)) for fitted in rest])
+        lines += ["The other targets:", *(f"  {_in_short(fitted)}" for fitted in rest)]
     lines += _block("For every target:", shared) if shared else []
     if schema.lines is not None and schema.lines.passed_over:
         lines.append(line_count(schema.lines))
