@@ -1,7 +1,8 @@
-"""A 125-point grid with 10 folds, and one large fit, on the GPU beside this machine's CPU."""
+"""A 125-point grid with 10 folds, and two large fits, on the GPU beside this machine's CPU."""
 
 import numpy as np
 import peers
+import wide
 from common import parser, standardise, tables, timed
 from sklearn.model_selection import GridSearchCV, KFold, ParameterGrid
 
@@ -31,6 +32,17 @@ def grid_row(X, y, share):
     )
 
 
+def fit_row(X, y):
+    models = [SVR(device=device).fit(X[:9000], y[:9000]) for device in ("cuda", "cpu")]
+    (gpu, t), (cpu, cpu_t) = (timed(model.fit, X, y) for model in models)
+    difference = np.abs(gpu.predict(X[:2000]) - cpu.predict(X[:2000])).max()
+    print(
+        f"one fit, {len(y):,} × {X.shape[1]}: {t:.2f} s; {cpu_t / t:.1f}× the CPU path; "
+        f"predictions within {difference:.3f}",
+        flush=True,
+    )
+
+
 def main():
     import cupy
 
@@ -41,15 +53,9 @@ def main():
         SVRCV(search="grid", grid_size=2, device=device).fit(X[:300], y[:300])
     grid_row(X[:2000], y[:2000], 1.0)
     grid_row(X[:8000], y[:8000], 0.08)
-    X, y = map(standardise, found["protein"])
-    (ours, t), (theirs, their_t) = (
-        timed(m.fit, X, y) for m in (SVR(device="cuda"), peers.sklearn_svr())
-    )
-    difference = np.abs(ours.predict(X[:2000]) - theirs.predict(X[:2000])).max()
-    print(
-        f"one fit, {len(y):,} rows: {t:.2f} s; {their_t / t:.0f}× scikit-learn; predictions "
-        f"within {difference:.3f}"
-    )
+    fit_row(*map(standardise, found["protein"]))
+    X, y, _ = wide.table("embeddings", 50_000, 768, seed=1)
+    fit_row(X.astype(np.float32), y)
 
 
 if __name__ == "__main__":

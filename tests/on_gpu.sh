@@ -7,6 +7,8 @@ cd "$(dirname "$0")/.."
 export NUMBA_ENABLE_CUDASIM=0
 
 python -m pytest tests/test_cuda.py
-SVRTUNE_TEST_ROWS=300 compute-sanitizer --tool racecheck --error-exitcode 1 \
-    python -m pytest tests/test_cuda.py -k "grid_scores or one_fit"
+for tool in racecheck synccheck; do
+    SVRTUNE_TEST_ROWS=300 compute-sanitizer --tool $tool --error-exitcode 1 \
+        python -m pytest tests/test_cuda.py -k "grid_scores or one_fit"
+done
 python benchmarks/gpu.py "$data"
