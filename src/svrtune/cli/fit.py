@@ -42,14 +42,18 @@ def fit(
     C: o.Penalty = None,
     epsilon: o.Epsilon = None,
     gamma: o.Gamma = None,
+    sigma: o.Sigma = None,
     kernel: Annotated[
         str,
         o.option(
             "auto, rbf, matern32, matern52, exponential, laplacian, "
-            "matern32+laplacian, linear, poly, sigmoid or tanimoto."
+            "matern32+laplacian, linear, poly, sigmoid or tanimoto. "
+            "Several, with commas, are compared."
         ),
     ] = "auto",
-    degree: Annotated[int, o.option("Of the poly kernel.")] = 3,
+    degree: Annotated[
+        str, o.option("Of the poly kernel. Several, with commas, are compared.")
+    ] = "3",
     coef0: Annotated[float, o.option("Of the poly and sigmoid kernels.")] = 0.0,
     grid_size: Annotated[int, o.option("Points per axis, for the named searches.")] = 5,
     levels: Annotated[int, o.option("Depth of nesting, for --search nested.")] = 2,
@@ -91,6 +95,8 @@ def fit(
 
     if test is not None and not assess:
         raise InputError("--test and --no-assess contradict each other")
+    if kernel.strip() == "precomputed":
+        raise InputError("--kernel precomputed needs a matrix, so it works only from Python")
     outputs = [path for path in (output, report, held_out) if path is not None]
     for k, path in enumerate(outputs):
         check_output(path, file, test, *outputs[:k])
@@ -99,7 +105,7 @@ def fit(
     given = read_training(file, roles, reading)
     # Most options are the estimator's parameters as they are.
     settings = {name: context.params[name] for name in SVRCV().get_params().keys() & context.params}
-    settings |= {name: o.numbers(f"--{name}", settings[name]) for name in ("C", "epsilon", "gamma")}
+    settings |= {name: o.values_of(name, settings[name]) for name in o.LISTS}
     settings |= {"features": given.features, "outer_cv": outer_cv if assess else None}
     if spectrum is not None:
         settings["spectra"] = run_of_columns(given.whole, spectrum)

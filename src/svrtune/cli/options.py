@@ -33,7 +33,10 @@ ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from sv
 Json = Annotated[bool, option("Print only JSON.", "--json")]
 Penalty = Annotated[str | None, option(f"The penalty on errors. {_VALUES}", "--C", "-C", "--c")]
 Epsilon = Annotated[str | None, option(f"Half the tube's width. {_VALUES}")]
-Gamma = Annotated[str | None, option(f"The kernel's narrowness. {_VALUES}")]
+Gamma = Annotated[
+    str | None, option(f"The kernel's narrowness, or scikit-learn's scale or auto. {_VALUES}")
+]
+Sigma = Annotated[str | None, option(f"The kernel's width, in the place of --gamma. {_VALUES}")]
 Folds = Annotated[int, option("Folds of cross-validation.", "--cv")]
 Jobs = Annotated[int | None, option("Threads. All cores by default.", "--n-jobs", "-j")]
 Device = Annotated[str, option("cpu, or cuda for an NVIDIA GPU.")]
@@ -41,13 +44,28 @@ Seed = Annotated[int, option("Seeds the folds.", "--random-state", "--seed")]
 Memory = Annotated[str | None, option("For kernel values, such as 2GB.")]
 
 
-def numbers(option: str, text: str | None) -> float | list[float] | None:
+def _number_or_word(text: str) -> float | str:
+    return text if text.isalpha() else float(text)
+
+
+# The options that take several values: how each is read, and what it is called.
+LISTS: dict[str, tuple[Callable[[str], Any], str]] = {
+    **dict.fromkeys(("C", "epsilon", "sigma"), (float, "numbers")),
+    "gamma": (_number_or_word, "numbers, scale or auto"),
+    "degree": (int, "whole numbers"),
+    "kernel": (str, "names"),
+}
+
+
+def values_of(name: str, text: str | None) -> Any:
+    """One value, or a list of them if there are commas."""
     if text is None:
         return None
+    read, what = LISTS[name]
     try:
-        values = [float(part) for part in text.split(",")]
+        values = [read(part.strip()) for part in text.split(",")]
     except ValueError:
-        raise InputError(f"{option} takes numbers separated by commas; got {text!r}") from None
+        raise InputError(f"--{name} takes {what} separated by commas; got {text!r}") from None
     return values[0] if len(values) == 1 else values
 
 

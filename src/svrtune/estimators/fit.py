@@ -4,6 +4,7 @@ import contextlib
 import functools
 import math
 import time as clock
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -18,7 +19,7 @@ from svrtune._utils.resources import Resources, open_gpu, working
 from svrtune._utils.threads import thread_count
 from svrtune.cv.plan import SplitPlan
 from svrtune.cv.scoring import Source
-from svrtune.estimators import checks, inputs, parameters
+from svrtune.estimators import checks, inputs, parameters, precomputed
 from svrtune.estimators.inputs import Encoder, Inputs, take_rows
 from svrtune.estimators.splitting import check_test_table, filled_times, split_plan
 from svrtune.export.model_file.archive import current_versions
@@ -115,17 +116,22 @@ def fit_model(
     memory, X = memory_bytes(estimator.memory_limit), as_frame(X)
     inputs.warn_of_other_order(X, y=y, sample_weight=sample_weight, groups=groups, time=time)
     conventions, features = parameters.conventions_of(estimator), estimator.features
-    given, weight, labels = inputs.prepare(X, y, sample_weight, groups, features, conventions)
+    if of_kernel := parameters.is_precomputed(estimator):
+        X = precomputed.kernel_matrix(X)
+    given, weight, labels = inputs.prepare(
+        X, y, sample_weight, groups, features, conventions, of_kernel
+    )
     plan = split_plan(given, X, y, labels, time, estimator.cv, estimator.outer_cv, settings.seed)
     form, dated = given.conventions.date_format, given.schema.calendars or plan.rule.time
     if form is not None and not dated:
         raise InputError(f"date_format must fit the cells of some column in use; {form!r} does not")
     encode, count = Encoder(given.schema, given.conventions), len(given.names)
     tests, tested = _test_tables(test, given, encode, plan)
-    grouped = looks_grouped(given.X, given.schema, given.table) if plan.rule == SplitRule() else []
+    shuffled = plan.rule == SplitRule() and not of_kernel
+    grouped = looks_grouped(given.X, given.schema, given.table) if shuffled else []
     source = Source(functools.partial(take_rows, X), encode)
     spectrum = parameters.spectrum_of(estimator, given.schema)
-    roles = roles_of(given.schema, given.X, plan.time, spectrum)
+    roles, notes = roles_of(given.schema, given.X, plan.time, spectrum), list[str]()
 
     def fit_one(k: int) -> TargetModel:
         values, gaps = np.nan_to_num(given.Y[:, k]), np.isnan(given.Y[:, k])
@@ -137,10 +143,16 @@ def fit_model(
             rows_without_target=int(gaps.sum()),
             giveaways=given.giveaways(k),
             looks_grouped=grouped,
+            notes=notes,
         )
         return _as_the_user_knows_it(replace(fitted, data=info), given, X, tested)
 
     with _resources(estimator, given.X, memory) as resources:
+        if of_kernel:  # here, where BLAS has one thread, so that the last digits repeat
+            factor, notes = precomputed.factored(given.X)
+            roles = replace(roles, factor=factor)
+        for note in notes:
+            warnings.warn(note, stacklevel=3)
         together = count if resources.cluster is not None and settings.time_limit is None else 1
         targets = resources.with_threads(together).map(fit_one, range(count))
     saved, command = parameters.as_saved(estimator)

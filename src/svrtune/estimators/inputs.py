@@ -11,6 +11,7 @@ from svrtune._utils.arrays import Bools, Floats, Ints, Matrix, compact, is_spars
 from svrtune._utils.errors import InputError
 from svrtune.estimators import checks
 from svrtune.estimators.labels import places_in, table_of_labels
+from svrtune.estimators.precomputed import against_training_rows
 from svrtune.table import values
 from svrtune.table.encode import columns_in, encode
 from svrtune.table.few_rows import FewRows
@@ -113,9 +114,18 @@ def warn_of_other_order(X: Any, **others: Any) -> None:
 
 
 def prepare(
-    X: Any, y: Any, sample_weight: Any, groups: Any, features: Any, conventions: Conventions
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    features: Any,
+    conventions: Conventions,
+    of_kernel: bool = False,
 ) -> tuple[Inputs, Floats, Table | None]:
-    """Also each row's weight, and the labels of its groups."""
+    """Also each row's weight, and the labels of its groups.
+
+    With `of_kernel`, X is an array of a kernel's values, of which none is a code or a gap.
+    """
     conventions = X.conventions if isinstance(X, Table) else conventions
     table, named = as_table(X, conventions), conventions.gap_codes
     matrix: Matrix = compact(checks.matrix(X, allow_nan=True)) if table is None else None
@@ -123,7 +133,8 @@ def prepare(
     targets = targets_of(y, rows, conventions)
     in_use: set[float] = set()
     if named is None:
-        in_use = codes_in_use(matrix if table is None else table) | codes_in_use(targets.values)
+        in_use = set() if of_kernel else codes_in_use(matrix if table is None else table)
+        in_use |= codes_in_use(targets.values)
     targets, weight = targets.without_codes(in_use, named), checks.weights(sample_weight, rows)
     usable = ~np.isnan(targets.values) & (weight > 0)[:, None]
     for name, count in zip(targets.names, usable.sum(axis=0), strict=True):
@@ -133,11 +144,15 @@ def prepare(
     some_target = np.asarray(usable.any(axis=1))
     used, chosen = np.flatnonzero(some_target), _chosen(features, table, width)
     labels = None if groups is None else table_of_labels(groups, "groups", table, rows, conventions)
-    if table is None:
+    names = list(map(str, range(1, width + 1)))
+    if of_kernel:  # no value can fill a gap
+        schema = Schema(names, False, np.arange(width), np.full(width, np.nan), np.arange(0))
+        encoded = matrix
+    elif table is None:
         places = np.arange(width) if chosen is None else np.array(chosen, np.intp)
         matrix = matrix if chosen is None else matrix[:, places]
-        known, names = matrix if len(used) == rows else matrix[used], map(str, range(1, width + 1))
-        schema = schema_of_matrix(known, list(names), places, in_use, named)
+        known = matrix if len(used) == rows else matrix[used]
+        schema = schema_of_matrix(known, names, places, in_use, named)
         encoded = schema.from_matrix(matrix)
     else:
         part = table if len(used) == rows else table.take(used)
@@ -169,12 +184,15 @@ class Encoder:
     def __init__(self, schema: Schema, conventions: Conventions) -> None:
         self.schema, self.conventions = schema, conventions
         self._few_rows = FewRows(schema, conventions)
+        self._of_kernel = bool(np.isnan(schema.fill).any())
         self.columns = checks.Columns(
             "SVRCV", schema.names if schema.named else None, len(schema.names)
         )
 
     def __call__(self, X: Any, remarks: Remarks | None = None) -> Matrix:
         schema, X = self.schema, as_frame(X)
+        if self._of_kernel:
+            return against_training_rows(X, len(schema.names))
         if remarks is None and (few := self._few_rows(X)) is not None:
             return few
         if isinstance(X, Table):

@@ -10,7 +10,8 @@ from sklearn.utils import check_random_state
 from svrtune._utils.arrays import Ints
 from svrtune._utils.errors import InputError, listing
 from svrtune.estimators import checks
-from svrtune.kernels.table import NAMES
+from svrtune.kernels.gamma_rules import RULES
+from svrtune.kernels.table import NAMES, gamma_of
 from svrtune.search.efforts import EFFORTS
 from svrtune.search.settings import Settings
 from svrtune.search.space import Axis
@@ -23,15 +24,65 @@ if TYPE_CHECKING:
     from svrtune.estimators.svrcv import SVRCV
 
 _MOST_CANDIDATES = 1_000_000
+_SIGMAS = 1e-150, 1e150  # beyond these, a float cannot hold gamma
 
 
-def _axis(name: str, value: Any) -> Axis:
-    if value is None:
-        return Axis()
-    values = [value] if isinstance(value, str) or not np.iterable(value) else list(value)
+def _is_list(value: Any) -> bool:
+    return np.iterable(value) and not isinstance(value, str)
+
+
+def _listed(name: str, value: Any) -> list[Any]:
+    values = list(value) if _is_list(value) else [value]
     if not values:
-        raise InputError(f"{name} is an empty list; give a number, several, or None to search")
-    return Axis(tuple(dict.fromkeys(checks.number(name, v, 0, name != "epsilon") for v in values)))
+        raise InputError(f"{name} is an empty list; give one value or several, or leave it out")
+    return values
+
+
+def _value(name: str, value: Any) -> float | str:
+    """A number, or the name of a rule. A sigma becomes a gamma."""
+    if name == "gamma" and isinstance(value, str):
+        if value not in RULES:
+            raise InputError(f"gamma must be a number above 0, 'scale' or 'auto'; got {value!r}")
+        return value
+    number = checks.number(name, value, 0, name != "epsilon")
+    if name != "sigma":
+        return number
+    if not _SIGMAS[0] <= number <= _SIGMAS[1]:
+        raise InputError(f"sigma must be between {_SIGMAS[0]:g} and {_SIGMAS[1]:g}; got {value!r}")
+    return gamma_of(number)
+
+
+def _axis(name: str, given: Any) -> Axis:
+    if given is None:
+        return Axis()
+    values = dict.fromkeys(_value(name, value) for value in _listed(name, given))
+    rules = tuple(value for value in values if isinstance(value, str))
+    return Axis(tuple(value for value in values if isinstance(value, float)), rules=rules)
+
+
+def _axes(estimator: SVRCV) -> dict[str, Axis]:
+    if estimator.gamma is not None and estimator.sigma is not None:
+        raise InputError("sigma takes the place of gamma, which is 1/(2·sigma²); give only one")
+    names = {
+        "C": "C",
+        "epsilon": "epsilon",
+        "gamma": "gamma" if estimator.sigma is None else "sigma",
+    }
+    return {axis: _axis(name, getattr(estimator, name)) for axis, name in names.items()}
+
+
+def is_precomputed(estimator: SVRCV) -> bool:
+    return isinstance(estimator.kernel, str) and estimator.kernel == "precomputed"
+
+
+def _kernels(estimator: SVRCV) -> tuple[tuple[str, int], ...]:
+    """Each kernel with a degree. Only "poly" comes once for each degree."""
+    known = NAMES if _is_list(estimator.kernel) else ("auto", *NAMES, "precomputed")
+    names = [str(checks.choice("kernel", k, known)) for k in _listed("kernel", estimator.kernel)]
+    names = ["linear"] if is_precomputed(estimator) else names  # on the matrix's factor
+    degrees = [checks.whole("degree", degree, 1) for degree in _listed("degree", estimator.degree)]
+    pairs = ((name, d) for name in names for d in (degrees if name == "poly" else degrees[:1]))
+    return tuple(dict.fromkeys(pairs))
 
 
 def _scoring(scoring: Any) -> Any:
@@ -50,13 +101,9 @@ def _seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
-def _names_columns(spectra: Any) -> bool:
-    return np.iterable(spectra) and not isinstance(spectra, str)
-
-
 def spectrum_of(estimator: SVRCV, schema: Schema) -> Ints | None:
     """The places of the spectrum's columns, in its order."""
-    if _names_columns(estimator.spectra):
+    if _is_list(estimator.spectra):
         labels = list(estimator.spectra)  # type: ignore[arg-type]
         if all(isinstance(label, bool | np.bool_) for label in labels):  # a mask
             labels = [schema.names[j] for j in np.flatnonzero(labels[: len(schema.names)])]
@@ -85,15 +132,16 @@ def spectrum_of(estimator: SVRCV, schema: Schema) -> Ints | None:
 
 def settings_of(estimator: SVRCV) -> Settings:
     grid_size = checks.whole("grid_size", estimator.grid_size, 2)
-    axes = {name: _axis(name, getattr(estimator, name)) for name in ("C", "epsilon", "gamma")}
-    sizes = [len(axis.listed or ()) or grid_size for axis in axes.values()]
+    axes, kernels = _axes(estimator), _kernels(estimator)
+    (kernel, degree), sizes = kernels[0], [axis.given or grid_size for axis in axes.values()]
+    listed = _is_list(estimator.kernel) or (kernel == "poly" and _is_list(estimator.degree))
     if estimator.search != "auto" and np.prod(sizes, dtype=float) > _MOST_CANDIDATES:
         raise InputError(f"grid_size must be lower: the grid has over {_MOST_CANDIDATES:,} points")
-    if not (_names_columns(estimator.spectra) or isinstance(estimator.spectra, bool | np.bool_)):
+    if not (_is_list(estimator.spectra) or isinstance(estimator.spectra, bool | np.bool_)):
         raise InputError(
             f"spectra must be True, False or a list of columns; got {estimator.spectra!r}"
         )
-    spectra = _names_columns(estimator.spectra) or bool(estimator.spectra)
+    spectra = _is_list(estimator.spectra) or bool(estimator.spectra)
     effort = checks.choice("effort", estimator.effort, tuple(EFFORTS))
     if effort != "normal" and estimator.search != "auto":
         raise InputError(
@@ -101,6 +149,8 @@ def settings_of(estimator: SVRCV) -> Settings:
         )
     if spectra and (estimator.search != "auto" or not estimator.scale):
         raise InputError("a spectrum needs the search 'auto', with scaling")
+    if is_precomputed(estimator) and (spectra or estimator.features is not None):
+        raise InputError("kernel='precomputed' takes the whole matrix, with no features or spectra")
     limit = (
         None
         if estimator.time_limit is None
@@ -109,9 +159,9 @@ def settings_of(estimator: SVRCV) -> Settings:
     return Settings(
         search=checks.choice("search", estimator.search, ("auto", *STRATEGIES)),
         select=checks.choice("select", estimator.select, ("best", "sparse")),
-        kernel=checks.choice("kernel", estimator.kernel, ("auto", *NAMES)),
+        kernel=kernel,
         axes=axes,
-        degree=checks.whole("degree", estimator.degree, 1),
+        degree=degree,
         coef0=checks.number("coef0", estimator.coef0),
         grid_size=grid_size,
         levels=checks.whole("levels", estimator.levels, 1),
@@ -126,6 +176,8 @@ def settings_of(estimator: SVRCV) -> Settings:
         spectra=spectra,
         effort=EFFORTS[effort],
         time_limit=limit,
+        kernels=kernels if listed else (),
+        by_sigma=estimator.sigma is not None,
     )
 
 
@@ -154,7 +206,7 @@ def conventions_of(estimator: SVRCV) -> Conventions:
 def _plain(value: Any) -> Any:
     """A parameter as JSON can hold it; objects such as splitters cannot be saved."""
     value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-    if isinstance(value, list | tuple) and all(np.isscalar(item) for item in value):
+    if isinstance(value, list | tuple | range) and all(np.isscalar(item) for item in value):
         return [_plain(item) for item in value]
     return value if isinstance(value, str | int | float) else None
 

@@ -1,5 +1,7 @@
 """Drawings of a search's record."""
 
+from dataclasses import replace
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -25,6 +27,18 @@ def _errors(fitted: TargetModel) -> tuple[Floats, str]:
         without = ", without the rows set aside" if fitted.data.set_aside else ""
         return np.sqrt(-scores), f"tuning RMSE{without}"
     return -scores, f"tuning {name[4:]}" if name.startswith("neg_") else f"−{literal(name)}"
+
+
+def _of_chosen_kernel(fitted: TargetModel) -> TargetModel:
+    """Without other kernels and degrees, whose parameters mean other things."""
+    chosen, every = fitted.params, fitted.results["params"]
+    own = [all(each.get(k) == chosen.get(k) for k in ("kernel", "degree")) for each in every]
+    results = {
+        key: np.asarray(column)[own]
+        for key, column in fitted.results.items()
+        if not key.startswith("param_") or key[6:] in chosen
+    }
+    return replace(fitted, results=results, best_index=sum(own[: fitted.best_index]))
 
 
 def _parameter(fitted: TargetModel, name: str) -> Floats:
@@ -86,11 +100,13 @@ def _candidates(ax: Axes, xs: Floats, ys: Floats, errors: Floats, label: str) ->
 
 def surface(fitted: TargetModel, x: str | None, y: str | None, ax: Axes) -> Axes:
     """A map of the error where the search covered an area, and otherwise each one's figure."""
+    fitted = _of_chosen_kernel(fitted)
     names = [k for k in ("gamma", "C", "epsilon") if f"param_{k}" in fitted.results]
     names.sort(
         key=lambda name: (np.ptp(fitted.results[f"param_{name}"]) == 0) * (1 + (name == "gamma"))
     )
     names = [k for k in names if k not in [("gamma" if v == "sigma" else v) for v in (x, y)]]
+    names = ["sigma" if k == "gamma" and "sigma" in fitted.params else k for k in names]
     x, y = x or names.pop(0), y or names.pop(0)
     xs, ys, (errors, label) = _parameter(fitted, x), _parameter(fitted, y), _errors(fitted)
     order = np.argsort(errors)

@@ -99,7 +99,7 @@ def choose_analytic(leader: Proposal, search: Search) -> Proposal:
     for own in variants:
         jobs += [partial(_flat_rbf, own, start) for start in _STARTS]
         jobs += (
-            [partial(_quadratic, own)] if s.kernel == "auto" and not s.axes["gamma"].listed else []
+            [partial(_quadratic, own)] if s.kernel == "auto" and not s.axes["gamma"].given else []
         )
     best = min(search.resources.map(lambda job: job(rows, search), jobs), key=in_own_units)
     family, block = KernelSum(lesson.recipe, lesson.basis), block_of(variant, unique, rows, _JITTER)

@@ -90,12 +90,12 @@ class Search:
         most = variant.landmarks or self.max_support
         if (key := (id(transform), target, kernel.ignores_offset, most)) not in self._prepared:
             self._prepared[key] = PreparedData.of(self.unique, transform, target, kernel, most)
+        data = self._prepared[key]
+        axes = {name: axis.on(data, self.unique.weight) for name, axis in s.axes.items()}
         if variant.learnt is not None and variant.near is not None:
             rows = s.growth * len(self.unique)
-            return Proposal(
-                variant, space_near(self._prepared[key], kernel, s.axes, variant.near, rows)
-            )
-        return Proposal(variant, space_for(self._prepared[key], kernel, s.axes))
+            return Proposal(variant, space_near(data, kernel, axes, variant.near, rows))
+        return Proposal(variant, space_for(data, kernel, axes))
 
     def trial(self, proposal: Proposal) -> Trial:
         return self.evaluate([proposal.space.start], LOOSE)[0]

@@ -68,7 +68,7 @@ class _Climb:
 
 def _knows_width(leader: Proposal, search: Search) -> bool:
     """Whether gamma is the learnt one. That says nothing about the best width for landmarks."""
-    free = search.settings.axes["gamma"].listed is None and search.max_support is None
+    free = not search.settings.axes["gamma"].given and search.max_support is None
     return free and leader.variant.learnt is not None
 
 

@@ -4,10 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from svrtune.cv.candidates import Candidate
 from svrtune.cv.rows import UniqueRows
 from svrtune.cv.scoring import PooledError, Score
+from svrtune.kernels.table import sigma_of
 from svrtune.search.engine import Engine
-from svrtune.search.trials import Trial
+from svrtune.search.settings import Settings
+from svrtune.search.trials import Trial, best_of
 
 
 def _reported(
@@ -24,15 +27,31 @@ def _reported(
     return scores, [score.value if t.complete else t.value + offset for t, score in pairs]
 
 
+def _params(candidate: Candidate, settings: Settings) -> dict[str, Any]:
+    """The kernel is named if the search chose it."""
+    kernel, params = candidate.kernel, dict[str, Any](candidate.params)
+    if settings.by_sigma and "gamma" in params:
+        params["sigma"] = float(f"{sigma_of(kernel.gamma):.12g}")  # the user's own digits
+    if settings.kernels or settings.search == settings.kernel == "auto":
+        params["kernel"] = kernel.name
+        if kernel.name == "poly":
+            params["degree"] = kernel.degree
+            params |= {} if settings.kernels else {"coef0": kernel.coef0}
+    return params
+
+
 def results_table(
-    engine: Engine, unique: UniqueRows, trials: list[Trial], best: Trial
+    searches: list[tuple[Engine, UniqueRows, list[Trial]]], best: Trial
 ) -> dict[str, Any]:
-    folds, (scores, values) = len(engine.folds), _reported(engine, unique, trials, best)
-    with_kernel = engine.settings.search == engine.settings.kernel == "auto"
-    kernel = best.candidate.kernel
-    chosen: dict[str, Any] = {"kernel": kernel.name}
-    chosen |= {"degree": kernel.degree, "coef0": kernel.coef0} if kernel.name == "poly" else {}
-    params = [t.candidate.params | (chosen if with_kernel else {}) for t in trials]
+    """`searches` has one for each kernel. Their trials follow each other."""
+    trials, scores, values, params = list[Trial](), list[Score](), list[float](), []
+    for engine, unique, own in searches:
+        own_scores, own_values = _reported(
+            engine, unique, own, best if best in own else best_of(own)
+        )
+        trials, scores, values = trials + own, scores + own_scores, values + own_values
+        params += [_params(trial.candidate, engine.settings) for trial in own]
+    folds = max(len(engine.folds) for engine, _, _ in searches)
     table: dict[str, Any] = {"params": params}
     for name in dict.fromkeys(name for entry in params for name in entry):
         table[f"param_{name}"] = np.array([entry.get(name, np.nan) for entry in params])

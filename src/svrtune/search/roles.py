@@ -7,6 +7,7 @@ import numpy as np
 from svrtune._utils.arrays import Floats, Ints, Matrix
 from svrtune.model.domain import time_columns
 from svrtune.table.schema import Schema
+from svrtune.transforms.steps import FeatureTransform
 
 _MANY_LEVELS = 8  # from which a category is learnt as one column
 _CYCLES = {1.0: "daily", 7.0: "weekly", 365.25: "yearly"}
@@ -21,6 +22,8 @@ class Roles:
     # Where rows are split by time: the columns that say how late a row is, and each named cycle's.
     clock: list[int] = field(default_factory=list)
     cycles: dict[str, list[int]] = field(default_factory=dict)
+    # If they are a kernel's values: what makes rows of them whose dot products are those values.
+    factor: FeatureTransform | None = None
 
     @property
     def of_time(self) -> list[int]:

@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from svrtune._utils.arrays import Floats
 from svrtune.cv.candidates import Candidate, PreparedData
+from svrtune.kernels.gamma_rules import gamma_by
 from svrtune.kernels.table import Kernel
 from svrtune.learning.likelihood import Hyperparameters
 
@@ -31,6 +33,17 @@ class Axis:
     low: float = math.nan
     high: float = math.nan
     start: float = math.nan
+    rules: tuple[str, ...] = ()  # further values of gamma, which depend on the prepared rows
+
+    def on(self, data: PreparedData, weight: Floats) -> Axis:
+        """With the values of its rules among the listed ones."""
+        found = tuple(gamma_by(rule, data.points, data.centre, weight) for rule in self.rules)
+        return Axis(tuple(dict.fromkeys((self.listed or ()) + found))) if found else self
+
+    @property
+    def given(self) -> int:
+        """How many values the user gave."""
+        return len(self.listed or ()) + len(self.rules)
 
     def over(self, low: float, high: float, start: float) -> Axis:
         """With this range, unless the user's values give one."""

@@ -32,13 +32,12 @@ MOST_WARPS, MOST_SCALES = 200, 2000  # columns
 
 def _standardised(search: Search, kernel: str) -> Variant:
     X, y, weight = search.unique.X, search.unique.y, search.unique.weight
-    scale = search.settings.scale
-    as_given = not scale or FAMILIES[kernel].of_counts
+    scale, factor = search.settings.scale, search.roles.factor
+    as_given = not scale or FAMILIES[kernel].of_counts or factor is not None
     scaling = columns.as_given(X.shape[1]) if as_given else columns.standardised(X, weight)
     target = standardised_target(y, weight) if scale else TargetTransform()
-    return Variant(
-        FeatureTransform([scaling]), target, kernel, Choices("given" if as_given else "own")
-    )
+    transform = factor or FeatureTransform([scaling])
+    return Variant(transform, target, kernel, Choices("given" if as_given else "own"))
 
 
 def named_start(search: Search) -> Proposal:
@@ -97,7 +96,7 @@ def _other_columns(plain: Variant, search: Search) -> list[Variant]:
 def choose_columns(leader: Proposal, search: Search) -> Proposal:
     """One shared scale, spectral preprocessing or principal components."""
     free = search.settings.scale and leader.space.start.kernel.ignores_offset
-    others = _other_columns(leader.variant, search) if free else []
+    others = _other_columns(leader.variant, search) if free and not search.roles.factor else []
     return winner(try_out([leader.variant, *others], search), search)
 
 
@@ -152,7 +151,7 @@ def choose_target(leader: Proposal, search: Search) -> Proposal:
 def _other_kernels(variant: Variant, search: Search, names: list[str]) -> list[Variant]:
     if search.settings.kernel != "auto":
         return []
-    if search.settings.axes["gamma"].listed:  # a gamma that the user gave must be used
+    if search.settings.axes["gamma"].given:  # a gamma that the user gave must be used
         names = [name for name in names if FAMILIES[name].has_gamma]
     X = search.unique.X
     found = [replace(variant, kernel=name) for name in names if not FAMILIES[name].of_counts]

@@ -1,7 +1,8 @@
-"""The search for one target: run the rounds of its schedule, then refit the winner."""
+"""The search for one target: run its schedule for each kernel, then refit the winner."""
 
 import contextlib
 import math
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -46,6 +47,7 @@ class _Tuning:
         self.splits, self.backend = data.plan.inner(data.unique), backend_for(resources)
         self.clock = Clock(resources, len(data.unique))
         self.leaders: list[tuple[Proposal, UniqueRows, Engine]] = []  # after each stage
+        self.complete = False
 
     def some(self, rows: float) -> UniqueRows:
         """At most `rows` of the unique rows. A smaller sample lies within a larger one."""
@@ -77,6 +79,15 @@ class _Tuning:
             self.leaders.append((leader := stage(leader, search), unique, engine))
         self.clock.pace = engine
 
+    def search(self, resources: Resources) -> None:
+        if resources.deadline < math.inf:  # something to return, however short the time
+            self.run(FALLBACK, resources.until(math.inf))
+        with contextlib.suppress(OutOfTime):
+            for round in rounds(self.settings, len(self.data.unique)):
+                self.run(round, self.clock.for_searching(0 if round.start else round.rows))
+            self.complete = True
+        self.leaders = [self.latest()]  # frees the earlier samples
+
     def latest(self) -> tuple[Proposal, UniqueRows, Engine]:
         """The last leader with a complete trial. A deadline may have cut later ones short."""
         return next(
@@ -92,6 +103,8 @@ def _carried(leader: Proposal, search: Search) -> Proposal:
     old, new = leader.space.start, proposal.space.start
     if leader.variant.learnt is not None:  # more rows may call for a wider tube
         old = replace(old, epsilon=max(old.epsilon, new.epsilon), precision=new.precision)
+    if search.settings.axes["gamma"].rules and "gamma" in old.params:  # these follow the rows
+        old = old.moved(gamma=proposal.space.axes["gamma"].clip(old.kernel.gamma))
     return proposal.at(replace(old, data=new.data))
 
 
@@ -121,17 +134,31 @@ def _held_out(
     return HeldOut(rows, predicted[places], fold, widening), honest[places]
 
 
+def _each_kernel(data: TargetData, settings: Settings, resources: Resources) -> list[_Tuning]:
+    """Each is searched as if it were the only one, in an equal share of the time that is left."""
+    each, found = settings.for_each_kernel(), list[_Tuning]()
+    for own in each:
+        if found:
+            found[-1].backend.release()
+        now = time.perf_counter()
+        share = resources.until(now + (resources.deadline - now) / (len(each) - len(found)))
+        found.append(_Tuning(data, own, share))
+        found[-1].search(share)
+    return found
+
+
 def tune(data: TargetData, settings: Settings, resources: Resources) -> SearchResult:
-    tuning, complete = _Tuning(data, settings, resources), False
-    if resources.deadline < math.inf:  # something to return, however short the time
-        tuning.run(FALLBACK, resources.until(math.inf))
-    with contextlib.suppress(OutOfTime):
-        for round in rounds(settings, len(data.unique)):
-            tuning.run(round, tuning.clock.for_searching(0 if round.start else round.rows))
-        complete = True
-    leader, searched, engine = tuning.latest()
-    trials, tuning.clock.pace = engine.trials(leader.space.start), engine
+    tunings = _each_kernel(data, settings, resources)
+    searches = [
+        (engine, rows, engine.trials(leader.space.start))
+        for leader, rows, engine in (each.latest() for each in tunings)
+    ]
+    owners = {trial: t for t, (_, _, own) in zip(tunings, searches, strict=True) for trial in own}
+    trials = list(owners)
     best = (sparsest_of if settings.select == "sparse" else best_of)(trials)
+    tuning, clock = owners[best], Clock(resources, len(data.unique))
+    leader, searched, engine = tuning.latest()
+    clock.pace, complete = engine, all(each.complete for each in tunings)
     if math.isnan(best.value):
         raise InputError(
             f"scoring gave no number for any candidate: {engine.scorer.name} is undefined"
@@ -140,8 +167,8 @@ def tune(data: TargetData, settings: Settings, resources: Resources) -> SearchRe
     backend, winner, known = tuning.backend, best.candidate, None
     if isinstance(backend, ThreadBackend) and winner.kernel.summands:
         known = backend.matrix(winner)
-    backend.release()
-    unique = tuning.some(max(len(searched), tuning.clock.affordable_rows()))
+    tunings[-1].backend.release()
+    unique = tuning.some(max(len(searched), clock.affordable_rows()))
     most = leader.variant.landmarks or tuning.max_support(len(unique), best.candidate.kernel.name)
     deadline = resources.deadline + _GRACE * (settings.time_limit or 0)
     given, known = for_solving(resources).until(deadline), known if unique is searched else None
@@ -162,7 +189,7 @@ def tune(data: TargetData, settings: Settings, resources: Resources) -> SearchRe
         timed_out=not complete or fit.rows < int(np.count_nonzero(data.weight)),
         seed=settings.seed,
     )
-    results = results_table(engine, searched, trials, best)
+    results = results_table(searches, best)
     unseen = keeps_apart(tuning.splits, np.arange(len(data.y)), data.weight > 0)
     held, honest = _held_out(leader, best, searched, engine)
     held = replace(held, unseen=unseen)
