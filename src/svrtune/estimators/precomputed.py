@@ -14,7 +14,7 @@ from svrtune._utils.errors import InputError
 from svrtune.estimators import checks
 from svrtune.transforms.steps import FeatureTransform, MixColumns, ScaleColumns
 
-MOST_ROWS = 5000  # factoring then takes half a minute, and the model up to 400 MB
+MOST_ROWS = 5000  # a fit then takes most of a minute, with 2 GB of memory
 _ASYMMETRY = 1e-4  # of the largest value: more than rounding to float32 or to a few digits leaves
 _NEGATIVE = 1e-3  # the share of the eigenvalues' sizes that such rounding may turn negative
 
