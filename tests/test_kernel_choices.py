@@ -135,7 +135,8 @@ def test_the_surface_shows_only_the_chosen_kernel(small, linear):
     ax = plot.surface(model, ax=Figure().subplots())
     results, best = model.cv_results_, model.best_params_
     own = results["mean_test_score"][results["param_kernel"] == ("linear" if linear else "rbf")]
-    assert sorted(t.get_text() for t in ax.texts) == sorted(f"{e:.4g}" for e in np.sqrt(-own))
+    marks = [c.get_offsets() for c in ax.collections if c.get_label().startswith("level")]
+    assert sum(map(len, marks)) == len(own)
     place = [best["C"], best["epsilon"]] if linear else [best["sigma"], best["C"]]
     assert ax.collections[-1].get_offsets()[0].tolist() == pytest.approx(place)
 
@@ -227,3 +228,15 @@ def test_matrices_that_are_no_kernels(small, monkeypatch):
     monkeypatch.setattr(precomputed, "MOST_ROWS", 100)
     with pytest.raises(InputError, match="at most 100 rows"):
         model.fit(K, y)
+
+
+def test_a_precomputed_kernel_says_what_it_cannot_tell(data):
+    K, y = data[0][:60] @ data[0][:60].T, data[1][:60]
+    model = SVRCV(kernel="precomputed").fit(K, y)
+    assert "precomputed kernel" in model.summary()
+    assert not hasattr(model, "feature_relevance_")
+    for method in (model.outside, model.unfamiliarity):
+        with pytest.raises(InputError, match="precomputed"):
+            method(K)
+    with pytest.raises(InputError, match="each training row"):
+        model.best_estimator_.fit(K[:30, :30], y[:30])

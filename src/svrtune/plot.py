@@ -93,7 +93,9 @@ def domain(
     model: SVRCV, X: Any = None, y: Any = None, ax: Axes | None = None, target: int | str = 0
 ) -> Axes:
     """The size of each error against the row's `unfamiliarity`, with the RMSE along it."""
-    return error_charts.domain(_tested(model, X, y, target), _axes(ax))
+    rows = _tested(model, X, y, target)
+    model.model_.require_features("unfamiliarity")
+    return error_charts.domain(rows, _axes(ax))
 
 
 def timeline(
@@ -118,6 +120,7 @@ def effect(
     rows, so this describes the model, and not a cause.
     """
     fitted, schema = _fitted(model, target), model.model_.schema
+    model.model_.require_features("an effect")
     known = {j: j for j in schema.used} | {schema.names[j]: j for j in schema.used if schema.named}
     pair = isinstance(feature, list) or (isinstance(feature, tuple) and feature not in known)
     wanted = [*(feature if pair else [feature]), *([] if second is None else [second])]

@@ -184,14 +184,13 @@ class Encoder:
     def __init__(self, schema: Schema, conventions: Conventions) -> None:
         self.schema, self.conventions = schema, conventions
         self._few_rows = FewRows(schema, conventions)
-        self._of_kernel = bool(np.isnan(schema.fill).any())
         self.columns = checks.Columns(
             "SVRCV", schema.names if schema.named else None, len(schema.names)
         )
 
     def __call__(self, X: Any, remarks: Remarks | None = None) -> Matrix:
         schema, X = self.schema, as_frame(X)
-        if self._of_kernel:
+        if schema.of_kernel:
             return against_training_rows(X, len(schema.names))
         if remarks is None and (few := self._few_rows(X)) is not None:
             return few

@@ -232,6 +232,10 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def feature_relevance_(self) -> Floats:
         """Worked out on first use."""
+        if self.model_.schema.of_kernel:
+            raise AttributeError(
+                "A precomputed kernel has no feature_relevance_: it has no features."
+            )
         shares = [self.model_.relevance(fitted) for fitted in self.model_.targets]
         return np.asarray(checks.frozen(np.array(shares[0] if len(shares) == 1 else shares)))
 
@@ -312,6 +316,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         It spreads evenly from 0 to 1 over new rows like those, and is 1 for a row that is further
         out than any of them. With several targets, it is the largest.
         """
+        self.model_.require_features("unfamiliarity")
         model, X = self.model_, self._encode(X)
         return np.asarray(np.max([t.familiarity.unfamiliarity(X) for t in model.targets], axis=0))
 

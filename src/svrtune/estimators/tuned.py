@@ -92,7 +92,7 @@ class TunedSVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _takes_as_new(self, X: Any) -> bool:
         """Whether X has other columns than the search's, and the model can do without those."""
         schema, table = self.design.schema, as_table(X, self.design.conventions)
-        if any(slopes.why_no_line(predictor, schema) for predictor in self.design.predictors):
+        if schema.of_kernel or any(slopes.why_no_line(p, schema) for p in self.design.predictors):
             return False
         if table is None:
             return schema.named or checks.matrix(X, allow_nan=True).shape[1] != len(schema.names)

@@ -204,7 +204,8 @@ def calibrate(
     base = replace(
         base,
         typical=float(np.median(apart)) or float(apart.max()) or 1.0,
-        farthest=_FARTHEST * float(np.quantile(apart, 0.99)),
+        # A precomputed kernel makes new rows look nearer than they are.
+        farthest=0.0 if data.roles.factor else _FARTHEST * float(np.quantile(apart, 0.99)),
         profiles=_profiles(X[:m], sizes, design_effect),
         piles=_piles(y, centre, weight),
     )

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from svrtune._utils.arrays import Bools, Floats, Ints, Matrix
+from svrtune._utils.errors import InputError
+from svrtune._utils.resources import working
 from svrtune.kernels.points import Points
 from svrtune.model.domain import Domain
 from svrtune.model.importance import importance
@@ -134,12 +136,20 @@ class Model:
         """For each target, the lower and upper bounds as two columns."""
         return [t.bounds(X, p, coverage) for t, p in zip(self.targets, predictions, strict=True)]
 
+    def require_features(self, what: str) -> None:
+        if self.schema.of_kernel:
+            raise InputError(
+                f"{what} needs the rows' own features, which a precomputed kernel hides"
+            )
+
     def relevance(self, fitted: TargetModel) -> Floats:
         """Each input column's share of the error that shuffling it would add."""
+        self.require_features("importance")
         k = next(k for k, each in enumerate(self.targets) if each is fitted)
         if k not in self._relevances:
-            tested = fitted.known, fitted.calibration
-            self._relevances[k] = importance(fitted.predictor, *tested, self.schema, self.spectrum)
+            parts = fitted.predictor, fitted.known, fitted.calibration, self.schema, self.spectrum
+            with working(self.settings.get("n_jobs")) as resources:
+                self._relevances[k] = importance(*parts, resources)
         return self._relevances[k]
 
     @cached_property
@@ -148,6 +158,7 @@ class Model:
 
     def reasons(self, X: Matrix, remarks: Remarks) -> list[str]:
         """Why each row is unfamiliar, or "". `remarks` come from encoding these rows."""
+        self.require_features("telling which rows are outside")
         schema, far = self.schema, np.any([t.familiarity.far(X) for t in self.targets], axis=0)
         found = np.where(far, "far from every training row", "").astype(object)
         for fitted in self.targets:

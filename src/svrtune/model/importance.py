@@ -7,11 +7,11 @@ out: its size is the fit less the held-out prediction, and it fades as in kernel
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from svrtune._utils.arrays import Floats, Ints, Matrix, dense, is_sparse, totals
+from svrtune._utils.resources import Resources
 from svrtune.kernels import gram
 from svrtune.kernels.points import Points
 from svrtune.model.intervals import Calibration
@@ -82,6 +82,8 @@ class _HeldOut:
         most = sane_distance(np.abs(errors))  # a mistyped target must not decide the ranking
         self.errors = np.clip(errors, -most, most)
         self.y, self.pull = held + self.errors, predictor(self.X) - held
+        self._own = self._points(self.X)
+        self._smoother = self._bumps()
 
     @property
     def has_skill(self) -> bool:
@@ -94,12 +96,7 @@ class _HeldOut:
         term = self.predictor.main
         return Points.of(term.transform(X), term.expansion.centre)
 
-    @cached_property
-    def _own(self) -> Points:
-        return self._points(self.X)
-
-    @cached_property
-    def _smoother(self) -> tuple[Floats, float]:
+    def _bumps(self) -> tuple[Floats, float]:
         """Each row's coefficients for a bump of 1 at itself; a constant that joins the kernel."""
         term = self.predictor.main
         K = gram.values(term.expansion.kernel, self._own, self._own)
@@ -122,33 +119,30 @@ class _HeldOut:
             X = group.shuffled(self.X, np.roll(np.arange(m), shift))
             K = gram.values(self.predictor.main.expansion.kernel, self._points(X), self._own)
             left = np.clip(((K + constant) * smoother).sum(axis=1), 0, 1)
-            errors = self.y - (self.predictor(X) - left * self.pull)
+            errors = self.y - (self.predictor(X, 1) - left * self.pull)
             found.append(np.average(errors**2 - self.errors**2, weights=self.weight))
         growth = float(np.mean(found))
         return growth if growth > 1e-12 * self.y.var() else 0.0
 
     def guesses(self, groups: Sequence[_Group]) -> Floats:
         """What the growth would be if the model were as steep everywhere as at these rows."""
-        means, squares = (np.asarray(X.mean(axis=0)).ravel() for X in self._moments())
+        X = self.X if is_sparse(self.X) else self.X - self.X[0]  # keeps a variance's digits
+        means, squares = (np.asarray(each.mean(axis=0)).ravel() for each in (X, X * X))
         steepness = np.mean(self.predictor.gradient(dense(self.X[:_SLOPE_ROWS])) ** 2, axis=0)
         each = 2 * steepness * np.maximum(squares - means**2, 0)
         return np.array([each[group.columns].sum() for group in groups])
 
-    def _moments(self) -> tuple[Matrix, Matrix]:
-        X = self.X if is_sparse(self.X) else self.X - self.X[0]
-        return X, X * X
 
-
-def _growths(rows: _HeldOut, groups: list[_Group]) -> Floats:
+def _growths(rows: _HeldOut, groups: list[_Group], resources: Resources) -> Floats:
     if len(groups) <= _SHUFFLED_COLUMNS:
-        return np.array([rows.growth(group) for group in groups])
+        return np.array(resources.map(rows.growth, groups))
     guesses = rows.guesses(groups)
     # Slopes say nothing about a category, so whatever has several columns is always shuffled.
     several = np.array([len(group.columns) > 1 for group in groups])
     order = np.flatnonzero(~several)[np.argsort(-guesses[~several], kind="stable")]
     top, found = order[:_SHUFFLED_COLUMNS], np.zeros(len(groups))
-    for k in [*np.flatnonzero(several), *top]:
-        found[k] = rows.growth(groups[k])
+    shuffled = [*np.flatnonzero(several), *top]
+    found[shuffled] = resources.map(rows.growth, [groups[k] for k in shuffled])
     weakest, rest = top[len(top) // 2 :], order[len(top) :]
     if guesses[weakest].any():
         found[rest] = guesses[rest] * found[weakest].sum() / guesses[weakest].sum()
@@ -156,12 +150,17 @@ def _growths(rows: _HeldOut, groups: list[_Group]) -> Floats:
 
 
 def importance(
-    predictor: Predictor, known: Matrix, tested: Calibration, schema: Schema, spectrum: Ints | None
+    predictor: Predictor,
+    known: Matrix,
+    tested: Calibration,
+    schema: Schema,
+    spectrum: Ints | None,
+    resources: Resources,
 ) -> Floats:
     """Each of the user's columns' share. All are 0 if the model does no better than the mean."""
     rows, each = _HeldOut(predictor, known, tested), np.zeros(len(schema.sources))
     if rows.has_skill:
         groups = _groups(schema, spectrum)
-        for group, growth in zip(groups, _growths(rows, groups), strict=True):
+        for group, growth in zip(groups, _growths(rows, groups, resources), strict=True):
             each[group.columns] = growth / len(group.columns)
     return totals(schema.sources, each, len(schema.names)) / (each.sum() or 1)

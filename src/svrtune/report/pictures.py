@@ -13,8 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from svrtune.model.fitted import Model, TargetModel
-from svrtune.report import column_charts, error_charts, search_charts
+from svrtune.report import column_charts, error_charts
 from svrtune.report.error_charts import Tested
+from svrtune.report.search_charts import sparsity, surface
 
 _STYLE = {
     "axes.spines.top": False,
@@ -60,22 +61,18 @@ def effects(model: Model, fitted: TargetModel) -> Iterator[Picture]:
 
 def of_target(model: Model, fitted: TargetModel) -> dict[str, Picture]:
     rows, bars = Tested.held_out(fitted), min(column_charts.MOST_BARS, len(model.schema.used))
-    height = 0.8 + 0.24 * bars if model.spectrum is None else 3.0
     found = {
         "parity": picture("Predicted against measured", partial(error_charts.parity, rows)),
         "residuals": picture("Residuals", partial(error_charts.residuals, rows)),
-        "domain": picture("Error against unfamiliarity", partial(error_charts.domain, rows)),
         "coverage": picture("Interval coverage", partial(error_charts.coverage, fitted), 2.8),
-        "importance": picture(
-            "Importance", partial(column_charts.importance, model, fitted), height
-        ),
-        "surface": picture(
-            "The search surface", partial(search_charts.surface, fitted, None, None)
-        ),
-        "sparsity": picture(
-            "Error against support vectors", partial(search_charts.sparsity, fitted)
-        ),
+        "surface": picture("The search surface", partial(surface, fitted, None, None)),
+        "sparsity": picture("Error against support vectors", partial(sparsity, fitted)),
     }
     if fitted.split.ordered:
         found["timeline"] = picture("Timeline", partial(error_charts.timeline, rows, model.schema))
+    if not model.schema.of_kernel:
+        draw = partial(column_charts.importance, model, fitted)
+        height = 0.8 + 0.24 * bars if model.spectrum is None else 3.0
+        found["importance"] = picture("Importance", draw, height)
+        found["domain"] = picture("Error against unfamiliarity", partial(error_charts.domain, rows))
     return found

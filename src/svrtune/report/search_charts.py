@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import BoundaryNorm
-from matplotlib.ticker import LogLocator, NullFormatter, NullLocator, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, NullLocator
 
 from svrtune._utils.arrays import Floats
 from svrtune._utils.errors import InputError, listing
@@ -14,7 +14,7 @@ from svrtune.kernels.table import sigma_of
 from svrtune.model.fitted import TargetModel
 from svrtune.report.style import BLUE, GREY, ORANGE, literal
 
-_MAPPED_PLACES = 12  # fewer do not make a surface
+_MAPPED_PLACES = 25  # fewer do not make a surface
 _TICKED_VALUES = 6
 _MARKERS = [("o", "white"), ("s", "#ffd166"), ("^", "#9be7a0"), ("D", "#f7a8c4")]
 _SYMBOLS = {"epsilon": "ε", "sigma": "σ"}
@@ -53,14 +53,20 @@ def _parameter(fitted: TargetModel, name: str) -> Floats:
     return np.where(values > 0, values, values[values > 0].min(initial=1) / 10)
 
 
+def _bands(z: Floats) -> Floats:
+    """Of equal count, since errors crowd near their minimum."""
+    z = z[np.isfinite(z)]
+    return np.unique(np.quantile(z, np.linspace(0, 1, min(10, len(z) + 1)))) if len(z) else z
+
+
 def contours(ax: Axes, x: Floats, y: Floats, z: Floats, label: str) -> None:
-    """Fill log axes with z, in bands of equal count: errors crowd near their minimum."""
+    """Fill log axes with z."""
     from matplotlib.tri import Triangulation
 
     ax.set(xscale="log", yscale="log")
     good = np.isfinite(z)
     x, y, z = x[good], y[good], z[good]
-    levels = np.unique(np.quantile(z, np.linspace(0, 1, 10))) if len(z) else z
+    levels = _bands(z)
     logs = np.log([x, y])
     if len(levels) < 2 or np.linalg.matrix_rank(logs - logs[:, :1], 1e-9) < 2:
         return
@@ -73,7 +79,7 @@ def contours(ax: Axes, x: Floats, y: Floats, z: Floats, label: str) -> None:
 def _log_ticks(axis: Axis, values: Floats) -> None:
     """At the values that were tried, if they are few and well apart."""
     places = np.unique(np.log(values).round(6))
-    axis.set_major_formatter(StrMethodFormatter("{x:.3g}"))
+    axis.set_major_formatter(lambda value, _: f"{float(f'{value:.3g}'):g}")
     axis.set_minor_formatter(NullFormatter())
     if len(places) <= _TICKED_VALUES and (np.diff(places) > np.ptp(places) / 8).all():
         axis.set_ticks(np.exp(places))
@@ -90,21 +96,30 @@ def _levels(ax: Axes, xs: Floats, ys: Floats, levels: Floats) -> None:
         points.set(edgecolor="0.15", linewidth=0.6, clip_on=False)
 
 
-def _candidates(ax: Axes, xs: Floats, ys: Floats, errors: Floats, label: str) -> None:
+def _edges(places: Floats) -> Floats:
+    """Of cells around these logarithms."""
+    steps = np.diff(places) if len(places) > 1 else np.ones(1)
+    inner = (places[1:] + places[:-1]) / 2
+    return np.exp([places[0] - steps[0] / 2, *inner, places[-1] + steps[-1] / 2])
+
+
+def _cells(ax: Axes, x: Floats, y: Floats, z: Floats, label: str) -> None:
+    """Like `contours`, with a cell for each place and nothing made up between them."""
     ax.set(xscale="log", yscale="log")
-    ax.scatter(xs, ys, 30, BLUE, label=f"a candidate, with its {label}", zorder=3)
-    for x, y, error in zip(xs, ys, errors, strict=True):
-        ax.annotate(f"{error:.4g}", (x, y), (0, 9), textcoords="offset points", ha="center", size=8)
-    ax.margins(0.2)
+    (xs, i), (ys, j) = (np.unique(np.log(v).round(6), return_inverse=True) for v in (x, y))
+    table, levels = np.full((len(ys), len(xs)), np.nan), _bands(z)
+    table[j, i] = z
+    if len(levels) > 1:
+        style = {"cmap": "Blues_r", "norm": BoundaryNorm(levels, 220, clip=True)}
+        filled = ax.pcolormesh(_edges(xs), _edges(ys), table, **style)  # type: ignore[arg-type]
+        ax.figure.colorbar(filled, ax=ax, label=label, format="%.4g")
 
 
 def surface(fitted: TargetModel, x: str | None, y: str | None, ax: Axes) -> Axes:
-    """A map of the error where the search covered an area, and otherwise each one's figure."""
     fitted = _of_chosen_kernel(fitted)
     names = [k for k in ("gamma", "C", "epsilon") if f"param_{k}" in fitted.results]
-    names.sort(
-        key=lambda name: (np.ptp(fitted.results[f"param_{name}"]) == 0) * (1 + (name == "gamma"))
-    )
+    fixed = [name for name in names if np.ptp(fitted.results[f"param_{name}"]) == 0]
+    names.sort(key=lambda name: (name in fixed, name in fixed and name == "gamma"))
     names = [k for k in names if k not in [("gamma" if v == "sigma" else v) for v in (x, y)]]
     names = ["sigma" if k == "gamma" and "sigma" in fitted.params else k for k in names]
     x, y = x or names.pop(0), y or names.pop(0)
@@ -112,11 +127,9 @@ def surface(fitted: TargetModel, x: str | None, y: str | None, ax: Axes) -> Axes
     order = np.argsort(errors)
     _, first = np.unique(np.log([xs, ys]).T[order].round(8), axis=0, return_index=True)
     best = order[first]  # at each place, the best over the third parameter
-    if len(best) < _MAPPED_PLACES:
-        _candidates(ax, xs[best], ys[best], errors[best], label)
-    else:
-        contours(ax, xs[best], ys[best], errors[best], label)
-        _levels(ax, xs, ys, fitted.results["level"])
+    fill = _cells if len(best) < _MAPPED_PLACES else contours
+    fill(ax, xs[best], ys[best], errors[best], label)
+    _levels(ax, xs, ys, fitted.results["level"])
     _mark_choice(ax, xs[fitted.best_index], ys[fitted.best_index])
     ax.set(xlabel=_SYMBOLS.get(x, x), ylabel=_SYMBOLS.get(y, y))
     _log_ticks(ax.xaxis, xs)

@@ -55,9 +55,9 @@ def _of_target(model: Model, fitted: TargetModel, command_line: bool) -> dict[st
         "rows_without_target": fitted.data.rows_without_target,
         "rows_set_aside": fitted.data.set_aside,
         "giveaways": fitted.data.giveaways,
-        "kernel": fitted.predictor.main.expansion.kernel.name,
+        "kernel": _kernel(model, fitted.predictor.main),
         "members": [
-            {"kernel": term.expansion.kernel.name, "weight": term.share}
+            {"kernel": _kernel(model, term), "weight": term.share}
             for term in fitted.predictor.terms
         ],
         "best_params": fitted.params,
@@ -283,8 +283,12 @@ def _kind(term: Term) -> str:
     return name if term.target.lift is None else f"{name} on a log scale"
 
 
-def model_lines(fitted: TargetModel) -> list[tuple[str, str]]:
-    choices, kernel = _choices(fitted), fitted.predictor.main.expansion.kernel.name
+def _kernel(model: Model, term: Term) -> str:
+    return "precomputed" if model.schema.of_kernel else term.expansion.kernel.name
+
+
+def model_lines(model: Model, fitted: TargetModel) -> list[tuple[str, str]]:
+    choices, kernel = _choices(fitted), _kernel(model, fitted.predictor.main)
     vectors = count(len(fitted.predictor.main.expansion.coef), "support vector")
     lines = [("Model", f"{kernel} kernel, {vectors}")]
     if len(terms := fitted.predictor.terms) > 1:
@@ -304,9 +308,9 @@ def headline(model: Model, fitted: TargetModel) -> str:
     aside, skipped = len(fitted.data.set_aside), fitted.data.rows_without_target
     notes = [f"{aside:,} of them set aside"] if aside else []
     notes += [f"{skipped:,} without a target left out"] if skipped else []
-    return (
-        f"Predicts {fitted.name} from {count(len(model.schema.used), 'column')}, fitted on "
-        f"{count(fitted.search.rows, 'row')}" + (f" ({'; '.join(notes)})" if notes else "")
+    source = "a kernel" if model.schema.of_kernel else count(len(model.schema.used), "column")
+    return f"Predicts {fitted.name} from {source}, fitted on {count(fitted.search.rows, 'row')}" + (
+        f" ({'; '.join(notes)})" if notes else ""
     )
 
 
@@ -325,7 +329,9 @@ def describe(model: Model, command_line: bool = False) -> str:
     schema, targets = model.schema, model.targets
     warnings = (warning for fitted in targets for warning in warnings_of(fitted, command_line))
     lines = [f"Warning: {warning}" for warning in dict.fromkeys(warnings)]
-    each = [_test_lines(model, fitted, command_line) + model_lines(fitted) for fitted in targets]
+    each = [
+        _test_lines(model, fitted, command_line) + model_lines(model, fitted) for fitted in targets
+    ]
     shared = [line for line in each[0] if each[1:] and all(line in other for other in each)]
     shared = [line for line in shared if line[0] != "Verdict"]
     for fitted, own in zip(targets[:_MOST_TARGETS], each, strict=False):

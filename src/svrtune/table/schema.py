@@ -207,6 +207,11 @@ class Schema:
         found[[self.trend_column(c) for c in self.calendars]] = True
         return found
 
+    @cached_property
+    def of_kernel(self) -> bool:
+        """Whether the columns are a precomputed kernel's values, for which no fill is known."""
+        return bool(np.isnan(self.fill).any())
+
     @property
     def only_numbers(self) -> bool:
         return not (self.categories or self.calendars)
