@@ -1,6 +1,9 @@
+import importlib.metadata
 import json
 import os
 import pickle
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -10,7 +13,7 @@ from distributed import Client, LocalCluster
 from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 
-from svrtune import SVRCV
+from svrtune import SVRCV, InputError
 from svrtune.backends.cluster import ClusterBackend
 
 
@@ -62,3 +65,28 @@ def test_the_scheduler_option(client, cli, monkeypatch):
         cli(*command)
     )
     assert batches
+
+
+def test_the_scheduler_option_in_a_process_without_a_client(client, cli):
+    cli("example", "--rows", 60)
+    command = f"fit example.csv -t yield --no-assess --scheduler {client.scheduler.address}"
+    done = subprocess.run([sys.executable, "-m", "svrtune", *command.split()], capture_output=True)
+    assert done.returncode == 0, done.stderr
+    assert b"Predicts yield" in done.stdout
+
+
+def test_without_workers_a_fit_says_so_and_keeps_its_time_limit(data):
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as empty,
+        pytest.warns(UserWarning, match="Waiting for a worker"),
+    ):
+        model = SVRCV(search="nested", client=empty.scheduler_address, time_limit=3).fit(*data)
+    assert "time limit" in model.summary()
+    assert model.score(*data) > 0.5
+
+
+def test_workers_with_another_version_are_refused(client, data, monkeypatch):
+    theirs = client.run(importlib.metadata.version, "svrtune")
+    monkeypatch.setattr(client, "run", lambda *_, **__: dict.fromkeys(theirs, "0.0.1"))
+    with pytest.raises(InputError, match=r"has svrtune 0\.0\.1"):
+        SVRCV(client=client).fit(*data)

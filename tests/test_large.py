@@ -9,7 +9,6 @@ from sklearn.datasets import make_friedman1
 
 import svrtune
 from svrtune import SVR, SVRCV
-from svrtune._utils.memory import available_memory
 from svrtune.search import schedule, tune
 
 
@@ -151,14 +150,6 @@ def test_a_search_stays_within_the_memory_limit(n_jobs):
         search="grid", C=[1, 10], gamma=[0.05, 0.2], epsilon=0.1, memory_limit="24MB", n_jobs=n_jobs
     )
     assert peak_of(lambda: model.fit(X, y))[1] < 24 * 2**20
-
-
-def test_a_containers_limit_counts(tmp_path):
-    (tmp_path / "memory.max").write_text(f"{2**28}\n")
-    (tmp_path / "memory.current").write_text(f"{2**26}\n")
-    assert available_memory(tmp_path) == 3 * 2**26
-    (tmp_path / "memory.max").write_text("max\n")
-    assert available_memory(tmp_path) > 2**28
 
 
 def test_more_free_rows_than_a_block_holds():

@@ -4,35 +4,48 @@ import contextlib
 import functools
 import re
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from svrtune._utils.errors import InputError
+from svrtune._utils.threads import share_of_machine
 
 LEAST_MEMORY = 2**22
 _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
-_CGROUP_FILES = (
-    ("memory.max", "memory.current"),
-    ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes"),
-)
+# For cgroups 2 and 1: the folder, the limit and the use.
+_CGROUP_FILES = {
+    "": ("", "memory.max", "memory.current"),
+    "memory": ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes"),
+}
 
 
-def available_memory(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """Bytes that this process can still take, within its container's limit if it has one."""
+def _limits(root: Path, membership: Path) -> Iterator[tuple[int, int]]:
+    """The limit and the use of this process's cgroup, and of each one above it."""
+    lines = membership.read_text().splitlines() if membership.exists() else []
+    for _, controller, own in (line.split(":", 2) for line in lines):
+        if controller in _CGROUP_FILES:
+            folder, limit, used = _CGROUP_FILES[controller]
+            for group in (path := Path(own.lstrip("/")), *path.parents):
+                with contextlib.suppress(OSError, ValueError):  # no such file, or "max"
+                    place = root / folder / group
+                    yield int((place / limit).read_text()), int((place / used).read_text())
+
+
+def available_memory(
+    root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")
+) -> int:
+    """Bytes that this process can still take, within the limits of a container or a job."""
     import psutil
 
-    free = int(psutil.virtual_memory().available)
-    for limit_file, used_file in _CGROUP_FILES:
-        with contextlib.suppress(OSError, ValueError):  # no such file, or "max"
-            limit = int((cgroup / limit_file).read_text())
-            # Usage counts the page cache, which the kernel gives back on demand.
-            free = min(free, max(limit - int((cgroup / used_file).read_text()), limit // 4))
-    return free
+    # Usage counts the page cache, which the kernel gives back on demand.
+    left = (max(limit - used, limit // 4) for limit, used in _limits(root, membership))
+    return min([int(psutil.virtual_memory().available), *left])
 
 
 @functools.lru_cache(1)
 def _available_at(second: int) -> int:
     """Asking takes a third of a small fit's time, so an answer serves for a second."""
-    return available_memory()
+    return int(available_memory() * share_of_machine())
 
 
 def memory_bytes(limit: float | str | None) -> int:

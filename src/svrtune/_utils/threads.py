@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import numbers
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -19,12 +20,25 @@ def _cores() -> int:
     return int(joblib.cpu_count())
 
 
+def _allowed() -> int:
+    """The cores that this process may use. joblib, Dask and Slurm say so in OMP_NUM_THREADS."""
+    text = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    return min(int(text) or _cores(), _cores()) if text.isdecimal() else _cores()
+
+
+def share_of_machine() -> float:
+    """Less than 1 in a worker process that was given some of the cores."""
+    import multiprocessing
+
+    return _allowed() / _cores() if multiprocessing.parent_process() else 1.0
+
+
 def thread_count(n_jobs: int | None) -> int:
-    """None and -1 mean all cores, -2 all but one."""
+    """None and -1 mean all cores that are allowed, -2 all but one."""
     if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or n_jobs == 0):
         raise InputError(f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}")
     n_jobs = -1 if n_jobs is None else int(n_jobs)
-    return n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
+    return n_jobs if n_jobs > 0 else max(1, _allowed() + 1 + n_jobs)
 
 
 class _SerialBlas:
@@ -42,10 +56,19 @@ class _SerialBlas:
 
         return ThreadpoolController().select(user_api="blas")
 
+    def _let_go(self) -> None:
+        """threadpoolctl ignores all threads but the last to set a limit, until a `with` ends there.
+
+        One `with` cannot span jobs that overlap on different threads, so an empty one does it.
+        """
+        with self._controller.limit(limits=None):
+            pass
+
     def __enter__(self) -> None:
         with self._lock:
             if self._users == 0:
                 self._limiter = self._controller.limit(limits=1)
+                self._let_go()
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
@@ -53,6 +76,7 @@ class _SerialBlas:
             self._users -= 1
             if self._users == 0:
                 self._limiter.restore_original_limits()
+                self._let_go()
 
 
 _SERIAL_BLAS = _SerialBlas()

@@ -7,8 +7,10 @@ vectors, so one that is lost with its worker is simply run again.
 
 import contextlib
 import functools
+import importlib.metadata
 import threading
 import uuid
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -23,6 +25,7 @@ from svrtune.cv.candidates import PreparedData
 with needs_extra("dask"):
     import distributed
 
+_POLL = 0.2  # seconds between looks at Ctrl-C and the time limit
 _KEPT_DATA = 12  # prepared forms of the table that each of a worker's threads keeps
 
 
@@ -56,6 +59,7 @@ class ClusterBackend:
     def __init__(self, cluster: Cluster) -> None:
         self.client, self.table = cluster.client, cluster.table
         self._names: dict[PreparedData, str] = {}
+        self._has_told = False
 
     def _submit(self, chain: Chain, priority: int, memory: int) -> Any:
         name = self._names.setdefault(chain.data, uuid.uuid4().hex)
@@ -66,16 +70,25 @@ class ClusterBackend:
             task, key=f"chain-{uuid.uuid4().hex}", priority=priority, retries=2
         )
 
+    def _wait_for(self, future: Any, resources: Resources) -> None:
+        """`distributed.wait` would need a default client."""
+        while not future.done():
+            resources.check()
+            try:
+                future.exception(timeout=_POLL)
+            except TimeoutError:
+                if not self._has_told and not self.client.nthreads():
+                    self._has_told, address = True, self.client.scheduler.address
+                    warnings.warn(f"Waiting for a worker to join {address}.", stacklevel=1)
+
     def run(self, chains: Sequence[Chain], resources: Resources) -> list[list[Outcome]]:
         order = hardest_first(chains, range(len(chains)))
         futures = {
             i: self._submit(chains[i], -rank, resources.memory) for rank, i in enumerate(order)
         }
         try:
-            while not all(future.done() for future in futures.values()):
-                resources.check()
-                with contextlib.suppress(TimeoutError):
-                    distributed.wait(list(futures.values()), timeout=0.2)
+            for future in futures.values():
+                self._wait_for(future, resources)
             return list(self.client.gather([futures[i] for i in range(len(chains))]))
         finally:
             for future in futures.values():
@@ -83,6 +96,17 @@ class ClusterBackend:
 
     def release(self) -> None:
         self._names.clear()
+
+
+def _check_workers(client: Any) -> None:
+    ours = importlib.metadata.version("svrtune")
+    # The question must not need svrtune to be understood.
+    for worker, theirs in client.run(
+        importlib.metadata.version, "svrtune", on_error="return"
+    ).items():
+        if theirs != ours:
+            found = f"svrtune {theirs}" if isinstance(theirs, str) else "no svrtune"
+            raise InputError(f"the worker {worker} has {found}; install {ours} there, as here")
 
 
 @contextlib.contextmanager
@@ -100,6 +124,7 @@ def connected(client: Any, X: Matrix) -> Iterator[Cluster]:
             raise InputError(
                 f"client must be a Dask Client or a scheduler's address; got {client!r}"
             )
+        _check_workers(client)
         table = f"svrtune-{uuid.uuid4().hex}"
         client.register_plugin(_Table(X), name=table)
         stack.callback(client.unregister_worker_plugin, table)

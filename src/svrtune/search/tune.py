@@ -12,6 +12,7 @@ from svrtune._utils.errors import InputError
 from svrtune._utils.resources import Resources
 from svrtune._utils.threads import OutOfTime
 from svrtune.backends import backend_for
+from svrtune.backends.chain import Backend
 from svrtune.backends.threads import ThreadBackend
 from svrtune.cv.folds import folds_of, places_of
 from svrtune.cv.plan import keeps_apart
@@ -61,7 +62,7 @@ class _Tuning:
             return min(FORCED_LANDMARKS, math.isqrt(self.memory // AMPLE_BYTES))
         return self.settings.max_support_vectors
 
-    def run(self, round: Round, resources: Resources) -> None:
+    def run(self, round: Round, resources: Resources, backend: Backend) -> None:
         plan, settings, unique = self.data.plan, self.settings, self.some(round.rows)
         folds = folds_of(unique, self.splits)
         if not round.all_folds and plan.own_inner is None:
@@ -70,7 +71,7 @@ class _Tuning:
         scorer: Scorer = PooledError(unique, folds)
         if settings.scoring is not None:
             scorer = FoldAverage(settings.scoring, unique, folds, self.data.source)
-        engine = Engine(folds, scorer, self.backend, settings, resources)
+        engine = Engine(folds, scorer, backend, settings, resources)
         kernel = settings.kernel if round.start else self.leaders[-1][0].variant.kernel
         search = Search(self.data, unique, engine, self.max_support(len(unique), kernel))
         leader = round.start(search) if round.start else _carried(self.leaders[-1][0], search)
@@ -81,10 +82,12 @@ class _Tuning:
 
     def search(self, resources: Resources) -> None:
         if resources.deadline < math.inf:  # something to return, however short the time
-            self.run(FALLBACK, resources.until(math.inf))
+            # Here, since a cluster may have no workers.
+            self.run(FALLBACK, resources.until(math.inf).on_cpu(), ThreadBackend())
         with contextlib.suppress(OutOfTime):
             for round in rounds(self.settings, len(self.data.unique)):
-                self.run(round, self.clock.for_searching(0 if round.start else round.rows))
+                given = self.clock.for_searching(0 if round.start else round.rows)
+                self.run(round, given, self.backend)
             self.complete = True
         self.leaders = [self.latest()]  # frees the earlier samples
 
