@@ -30,6 +30,9 @@ def show(model_file: o.ModelFile, as_json: o.Json = False) -> None:
 
 def export(
     model_file: o.ModelFile,
+    c_file: Annotated[
+        Path | None, o.option("Write one C99 file without dependencies here.", "--c")
+    ] = None,
     onnx: Annotated[Path | None, o.option("Write a float64 ONNX graph here.")] = None,
     libsvm: Annotated[
         Path | None, o.option("Write a LIBSVM model here, and its scaling in FILE.range.")
@@ -39,21 +42,28 @@ def export(
     from svrtune._utils.output import check_output
     from svrtune.export.libsvm import check_fits, range_file, write_libsvm
     from svrtune.export.model_file.archive import read_model
+    from svrtune.export.portable import Portable
 
-    if onnx is None and libsvm is None:
-        raise InputError("say where to export with --onnx FILE or --libsvm FILE")
-    model = read_model(model_file)
+    paths = [path for path in (c_file, onnx, libsvm, libsvm and range_file(libsvm)) if path]
+    if not paths:
+        raise InputError("say where to export with --c FILE, --onnx FILE or --libsvm FILE")
+    for k, path in enumerate(paths):
+        check_output(path, model_file, *paths[:k])
+    model = Portable.of_model(read_model(model_file))
+    columns = listing(model.input_names, 20)
     if libsvm is not None:
-        for path in (libsvm, range_file(libsvm)):
-            check_output(path, model_file, onnx)
         check_fits(model)
+    if c_file is not None:
+        from svrtune.export.c.writing import write_c
+
+        write_c(model, c_file)
+        say(f"Wrote {c_file}. Its first comment says how to call it. A row x holds {columns}.")
     if onnx is not None:
         from svrtune.export.onnx import write_onnx
 
-        check_output(onnx, model_file)
-        columns = write_onnx(model, onnx)
+        write_onnx(model, onnx)
         inputs = "Its input X has the columns" if model.schema.only_numbers else "Its inputs are"
-        say(f"Wrote {onnx}. {inputs} {listing(columns, 20)}.")
+        say(f"Wrote {onnx}. {inputs} {columns}.")
     if libsvm is not None:
         write_libsvm(model, libsvm)
         say(f"Wrote {libsvm}. Scale new rows first, with: svm-scale -r {range_file(libsvm)}")

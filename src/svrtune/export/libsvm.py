@@ -1,18 +1,26 @@
 """A model in LIBSVM's text format, with its scaling as a range file for `svm-scale -r`."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from svrtune._utils.arrays import Matrix, dense, is_sparse
-from svrtune._utils.errors import InputError, listing
+from svrtune._utils.arrays import Matrix, dense, is_sparse, shifted
+from svrtune._utils.errors import Advice, InputError, listing
 from svrtune._utils.output import whole_file
-from svrtune.model.fitted import Model
+from svrtune.export.portable import Portable
+from svrtune.model.predictor import Term
 from svrtune.table.schema import LIBSVM_TARGET, Schema
+from svrtune.transforms.columns import as_given
+from svrtune.transforms.steps import FeatureTransform
 
 _KERNELS = {"linear": "linear", "poly": "polynomial", "rbf": "rbf", "sigmoid": "sigmoid"}
 _REACH = 1024  # a wide range keeps its slope exact when the columns have a large offset
+_INSTEAD = Advice(
+    "Export to .c or .onnx, or fit SVRCV(search='nested') with one target and the rbf kernel",
+    "Export with --c or --onnx, or fit one target with --search nested and the rbf kernel",
+)
 
 
 def range_file(path: Path) -> Path:
@@ -25,17 +33,33 @@ def _indices(schema: Schema) -> list[int]:
     return list(map(int, np.searchsorted(schema.matrix_columns, schema.numbers) + 1))
 
 
-def check_fits(model: Model) -> None:
-    schema, term = model.schema, model.targets[0].predictor.main
+def _main_term(model: Portable) -> Term:
+    """A model without scaling takes back its centre, so that LIBSVM can be given the raw rows."""
+    term = model.predictors[0].main
+    if term.transform.steps:
+        return term
+    f = term.expansion
+    if f.centre is not None and f.kernel.is_linear:
+        f = replace(f, intercept=f.intercept - float(f.slopes @ f.centre), centre=None)
+    elif f.centre is not None:
+        f = replace(f, vectors=shifted(f.vectors, -f.centre), centre=None)
+    return replace(term, transform=FeatureTransform([as_given(f.vectors.shape[1])]), expansion=f)
+
+
+def check_fits(model: Portable) -> None:
+    schema, term = model.schema, _main_term(model)
     form, kernel = term.transform.scaling, term.expansion.kernel.name
     if len(model.targets) > 1:
-        raise InputError("a LIBSVM model has one target; fit each on its own, with --search nested")
+        raise InputError("a LIBSVM model has one target", _INSTEAD)
     awkward = sorted(set(schema.sources[len(schema.numbers) :]))
     if awkward:
         raise InputError(
             f"LIBSVM takes only numbers without gaps, unlike "
-            f"{listing(schema.names[j] for j in awkward)}. "
-            "Fit without them (--drop) and with --search nested, or export with --onnx"
+            f"{listing(schema.names[j] for j in awkward)}",
+            Advice(
+                "Fit without them and with search='nested', or export to .c or .onnx",
+                "Fit without them (--drop) and with --search nested, or export with --c or --onnx",
+            ),
         )
     obstacles = {
         f"the {kernel} kernel": kernel not in _KERNELS,
@@ -43,15 +67,12 @@ def check_fits(model: Model) -> None:
         f"an index 0 under the {kernel} kernel": kernel in ("poly", "sigmoid")
         and _indices(schema)[0] == 0,
         "transforms beyond scaling, such as warps": not term.transform.only_scales,
-        "an average of models": len(model.targets[0].predictor.terms) > 1,
+        "an average of models": len(model.terms) > 1,
         "a target on a log scale": term.target.lift is not None,
         "a floor of zero under the predictions": term.target.floor > -math.inf,
     }
     if found := [name for name, present in obstacles.items() if present]:
-        raise InputError(
-            f"LIBSVM's format cannot hold {' or '.join(found)}. Fit with --search nested and the "
-            "rbf kernel for a model that it can hold, or export with --onnx"
-        )
+        raise InputError(f"LIBSVM's format cannot hold {' or '.join(found)}", _INSTEAD)
 
 
 def _pairs(vectors: Matrix, i: int, indices: list[int]) -> str:
@@ -63,10 +84,10 @@ def _pairs(vectors: Matrix, i: int, indices: list[int]) -> str:
     return " ".join(f"{indices[j]}:{value:.17g}" for j, value in cells if value)
 
 
-def write_libsvm(model: Model, path: Path) -> None:
+def write_libsvm(model: Portable, path: Path) -> None:
     """Predictions come out in the target's units: its scale is folded into the coefficients."""
     check_fits(model)
-    term, schema = model.targets[0].predictor.main, model.schema
+    term, schema = _main_term(model), model.schema
     f, form, target = term.expansion, term.transform.scaling, term.target
     indices, live = _indices(schema), np.flatnonzero(form.factor)
     factor, vectors, intercept = form.factor[live], f.vectors, f.intercept

@@ -15,9 +15,9 @@ from svrtune import __version__
 from svrtune._utils.arrays import Floats, dense, squared_norms
 from svrtune._utils.errors import InputError, needs_extra
 from svrtune._utils.output import whole_file
+from svrtune.export.portable import Portable, known_labels
 from svrtune.kernels import table as kernels
 from svrtune.kernels.tiles import is_remote, remote_columns
-from svrtune.model.fitted import Model
 from svrtune.model.predictor import Expansion, Term
 from svrtune.table.schema import Calendar, Category, Schema
 from svrtune.transforms import steps
@@ -27,6 +27,9 @@ with needs_extra("onnx"):
     from onnx import TensorProto, checker, helper, numpy_helper
 
 _MOST_CELLS = 2**27  # protobuf stops at 2 GB
+_BLOCK_CELLS = 2**17  # in one result, so that a block's results stay in the cache
+_BLOCKS_IN_A_CONSTANT = 8  # about so many results are held at once
+_BLOCK_ROWS = "svrtune/rows"
 
 
 class _Graph:
@@ -50,9 +53,18 @@ class _Graph:
         self.constants.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
+    def name(self, x: str, name: str) -> None:
+        self.nodes.append(helper.make_node("Identity", [x], [name]))
+
+    def body(self, first: int, inputs: list[Any], outputs: list[Any]) -> Any:
+        """Moves the nodes from `first` on to a loop's own graph."""
+        nodes, self.nodes = self.nodes[first:], self.nodes[:first]
+        return helper.make_graph(nodes, f"svrtune/body{self.count}", inputs, outputs)
+
     def input(self, name: str, kind: int, *shape: int) -> str:
+        """Returns the rows of the current block."""
         self.inputs.append(helper.make_tensor_value_info(name, kind, ["rows", *shape]))
-        return name
+        return self("Gather", name, _BLOCK_ROWS)
 
     def columns(self, x: str, places: Any) -> str:
         return self("Gather", x, np.asarray(places, np.int64), axis=1)
@@ -71,16 +83,18 @@ class _Graph:
         return self("Where", gaps, fill, x), self.double(gaps)
 
 
+def _matrix(name: str) -> Any:
+    return helper.make_tensor_value_info(name, TensorProto.DOUBLE, None)
+
+
 def _one_hot(g: _Graph, name: str, category: Category) -> str:
-    keys = sorted({"", *category.spellings, *map(str.lower, category.levels)})
-    values = [category.level(key) for key in keys]
-    labels = g.input(name, TensorProto.STRING)
+    labels, known = g.input(name, TensorProto.STRING), known_labels(category)
     codes = g(
         "LabelEncoder",
         labels,
         domain="ai.onnx.ml",
-        keys_strings=keys,
-        values_int64s=values,
+        keys_strings=list(known),
+        values_int64s=list(known.values()),
         default_int64=-1,
     )
     return g.double(
@@ -166,7 +180,7 @@ def _squared_distances(g: _Graph, z: str, f: Expansion) -> str:
     near = g("Mul", z, 1.0 - remote) if remote.any() else z
     dots, norms = _dots_and_norms(g, near, vectors * ~remote)
     d2 = g("Sub", norms, g("Add", dots, dots))
-    d2 = g("Where", g("Greater", d2, g("Mul", norms, kernels.SAME_POINT)), d2, 0.0)
+    d2 = g("Where", g("Less", d2, g("Mul", norms, kernels.SAME_POINT)), 0.0, d2)
     for j in np.flatnonzero(remote):
         difference = g("Sub", g.columns(z, [j]), vectors[:, j])
         d2 = g("Add", d2, g("Mul", difference, difference))
@@ -181,11 +195,7 @@ def _manhattan_distances(g: _Graph, z: str, vectors: Floats) -> str:
     cells, outer = g("Unsqueeze", g("Transpose", z), [2]), len(g.nodes)
     so_far, own, theirs = (f"svrtune/{name}{g.count}" for name in ("total", "own", "theirs"))
     result = g("Add", so_far, g("Abs", g("Sub", own, theirs)))
-    *inputs, output = (
-        helper.make_tensor_value_info(name, TensorProto.DOUBLE, None)
-        for name in (so_far, own, theirs, result)
-    )
-    body, g.nodes = helper.make_graph(g.nodes[outer:], result, inputs, [output]), g.nodes[:outer]
+    body = g.body(outer, [_matrix(name) for name in (so_far, own, theirs)], [_matrix(result)])
     return g("Scan", total, cells, vectors.T, body=body, num_scan_inputs=2)
 
 
@@ -215,7 +225,7 @@ def _kernel_values(g: _Graph, z: str, f: Expansion, further: str | None = None) 
     if kind == kernels.TANIMOTO:
         dots, norms = _dots_and_norms(g, z, dense(f.vectors))
         union = g("Sub", norms, dots)
-        return g("Where", g("Greater", union, 0.0), g("Div", dots, union), 1.0)
+        return g("Where", g("LessOrEqual", union, 0.0), 1.0, g("Div", dots, union))
     if kind == kernels.LAPLACIAN:
         distances = _manhattan_distances(g, z, dense(f.vectors))
     else:
@@ -231,8 +241,6 @@ def _kernel_values(g: _Graph, z: str, f: Expansion, further: str | None = None) 
 
 def _term(g: _Graph, z: str, term: Term, width: int) -> str:
     f, target = term.expansion, term.target
-    if math.prod(f.vectors.shape) > _MOST_CELLS and not f.kernel.is_linear:
-        raise InputError("the support vectors are too large for one ONNX file")
     z = _transformed(g, z, term.transform, width)
     z = z if f.centre is None else g("Sub", z, f.centre)
     if f.kernel.is_linear or len(f.coef) == 0:
@@ -246,24 +254,46 @@ def _term(g: _Graph, z: str, term: Term, width: int) -> str:
     return g("Mul", y if target.ceiling == math.inf else g("Min", y, target.ceiling), term.share)
 
 
-def write_onnx(model: Model, path: Path) -> list[str]:
-    """Returns the names of the columns that the graph takes."""
-    g, schema = _Graph(), model.schema
-    x = _encoded(g, schema)
-    each = (
-        [_term(g, x, term, len(schema.sources)) for term in t.predictor.terms]
-        for t in model.targets
-    )
-    y = g.beside([g("Sum", *terms) for terms in each])
-    y = g("Squeeze", y, [1]) if model.flat else y
+def _in_blocks(g: _Graph, model: Portable) -> str:
+    """A column for each target, from a loop over blocks of rows, so that memory stays bounded."""
+    x, width = _encoded(g, model.schema), len(model.schema.sources)
+    y = g.beside([g("Sum", *[_term(g, x, t, width) for t in p.terms]) for p in model.predictors])
+    nodes, g.nodes = g.nodes, []
+    # A result is no wider than some constant. Large constants are read once for many rows.
+    widest = max(max(constant.dims, default=1) for constant in g.constants)
+    largest = max(math.prod(constant.dims) for constant in g.constants)
+    most = max(1, max(_BLOCK_CELLS, largest // _BLOCKS_IN_A_CONSTANT) // widest)
+    # The longest input counts, so that a shorter one is an error.
+    rows = g("Squeeze", g("Max", *[g("Shape", each.name, end=1) for each in g.inputs]))
+    last = g("Sub", rows, 1)
+    blocks = g("Add", g("Div", g("Max", last, 0), most), 1)
+    size = g("Div", g("Add", last, blocks), blocks)
+    within, outer = g("Range", 0, size, 1), len(g.nodes)
+    block = helper.make_tensor_value_info("svrtune/block", TensorProto.INT64, [])
+    going = helper.make_tensor_value_info("svrtune/going", TensorProto.BOOL, [])
+    # Blocks must be of one size, so the final one repeats the last row.
+    g.name(g("Min", g("Add", g("Mul", block.name, size), within), last), _BLOCK_ROWS)
+    g.nodes += nodes
+    still_going = helper.make_tensor_value_info(g("Identity", going.name), TensorProto.BOOL, [])
+    body = g.body(outer, [block, going], [still_going, _matrix(y)])
+    stacked = g("Flatten", g("Loop", blocks, True, body=body), axis=2)
+    return g("Slice", stacked, [0], g("Unsqueeze", rows, [0]))
+
+
+def write_onnx(model: Portable, path: Path) -> None:
+    expansions = [term.expansion for term in model.terms]
+    if sum(math.prod(f.vectors.shape) for f in expansions if not f.kernel.is_linear) > _MOST_CELLS:
+        raise InputError("the support vectors are too large for one ONNX file")
+    g = _Graph()
+    y = _in_blocks(g, model)
     name = "prediction"
     while any(each.name == name for each in g.inputs):
         name += "_"
-    g.nodes.append(helper.make_node("Identity", [y], [name]))
+    g.name(g("Squeeze", y, [1]) if model.flat else y, name)
     shape = ["rows"] if model.flat else ["rows", len(model.targets)]
     output = helper.make_tensor_value_info(name, TensorProto.DOUBLE, shape)  # type: ignore[arg-type]
     opsets = [helper.make_opsetid("", 20)]
-    if schema.categories:
+    if model.schema.categories:
         opsets.append(helper.make_opsetid("ai.onnx.ml", 2))
     result = helper.make_model(
         helper.make_graph(g.nodes, "svrtune", g.inputs, [output], g.constants),
@@ -272,13 +302,8 @@ def write_onnx(model: Model, path: Path) -> list[str]:
         producer_name="svrtune",
         producer_version=__version__,
     )
-    columns = [
-        str(schema.names[j])
-        for j in (schema.matrix_columns if schema.only_numbers else schema.used)
-    ]
-    targets = [fitted.name for fitted in model.targets]
-    helper.set_model_props(result, {"columns": json.dumps(columns), "targets": json.dumps(targets)})
+    names = {"columns": json.dumps(model.input_names), "targets": json.dumps(model.targets)}
+    helper.set_model_props(result, names)
     checker.check_model(result)
     with whole_file(path) as temporary:
         temporary.write_bytes(result.SerializeToString())
-    return columns
