@@ -6,11 +6,15 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pandas as pd
+import psutil
 import pytest
+import scipy.sparse as sp
 from sklearn.datasets import dump_svmlight_file
 
-from svrtune import SVRCV
-from svrtune.kernels.table import NAMES
+from svrtune import SVR, SVRCV, InputError
+from svrtune.export.by_ending import export_function
+from svrtune.kernels.table import NAMES, SUM, Kernel
+from svrtune.model.predictor import Expansion
 
 HARD = {
     "plain": (0, 0, {}),
@@ -20,6 +24,13 @@ HARD = {
     "large C": (0, 0, {"C": 1e5, "gamma": 1e-3}),
     "wide tube": (0, 0, {"epsilon": 10}),
 }
+
+
+def export(model, path):
+    if isinstance(model, SVR):
+        export_function(model._expansion, model._columns.labels, model._columns.count, path)
+    else:
+        model.export(path)
 
 
 def through_onnx(cli, model, feed):
@@ -67,6 +78,73 @@ def test_onnx_takes_mixed_columns(cli, mixed):
         day=(X["day"] - pd.Timestamp(0)).dt.days.to_numpy(float),
     )
     np.testing.assert_allclose(through_onnx(cli, model, feed), model.predict(X), atol=1e-7)
+    session = onnxruntime.InferenceSession("m.onnx")
+    for count in (0, 1, 5003):  # the last is several blocks, which cannot be of one size
+        rows = np.arange(count) * 7 % len(X)
+        (found,) = session.run(None, {name: values[rows] for name, values in feed.items()})
+        np.testing.assert_allclose(found, model.predict(X)[rows], atol=1e-7)
+    with pytest.raises(Exception, match="out of data bounds"):
+        session.run(None, {**feed, "size": feed["size"][:-1]})
+
+
+@pytest.mark.parametrize(("kernel", "rows", "vectors"), [("rbf", 6007, 2000), (SUM, 61, 150_000)])
+def test_onnx_memory_is_bounded(tmp_path, kernel, rows, vectors):
+    r = np.random.default_rng(0)
+    f = Expansion(Kernel(kernel), r.normal(size=(vectors, 2)), r.normal(size=vectors), 0.0)
+    export_function(f, None, 2, tmp_path / "m.onnx")
+    session, X = onnxruntime.InferenceSession(tmp_path / "m.onnx"), r.normal(size=(rows, 2))
+    before = psutil.Process().memory_info().rss
+    (found,) = session.run(None, {"X": X})
+    # The session's arena still holds the most that it took. One whole matrix is over 70 MB.
+    assert psutil.Process().memory_info().rss - before < 60e6
+    np.testing.assert_allclose(found, f(X), atol=1e-8)
+
+
+@pytest.mark.parametrize("kernel", NAMES)
+def test_an_svr_goes_to_onnx(tmp_path, data, kernel):
+    X = pd.DataFrame(data[0] + 1, columns=["a", "b", "c"])
+    model = SVR(kernel=kernel).fit(X[:80], data[1][:80])
+    export(model, tmp_path / "m.ONNX")
+    session = onnxruntime.InferenceSession(tmp_path / "m.ONNX")
+    assert session.get_modelmeta().custom_metadata_map["columns"] == '["a", "b", "c"]'
+    (found,) = session.run(None, {"X": np.vstack([X, [1, np.nan, 1]])})
+    np.testing.assert_allclose(found, [*model.predict(X), np.nan], atol=1e-9)
+
+
+@pytest.mark.skipif(not shutil.which("svm-predict"), reason="needs LIBSVM's programs")
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
+@pytest.mark.parametrize("empty_columns", [0, 20_000])
+def test_an_svr_goes_to_libsvm_for_raw_rows(cli, data, kernel, empty_columns):
+    X, y = sp.hstack([sp.csr_matrix(data[0] + 2), sp.csr_matrix((400, empty_columns))]), data[1]
+    model = SVR(kernel=kernel, gamma=0.1).fit(X.tocsr()[:80], y[:80])
+    export(model, "m.libsvm")
+    dump_svmlight_file(X, y, "raw", zero_based=False)
+    subprocess.run(["svm-predict", "-q", "raw", "m.libsvm", "out"], check=True)
+    np.testing.assert_allclose(np.loadtxt("out"), model.predict(X), atol=1e-9)
+
+
+def test_the_ending_picks_the_format(cli, data):
+    model = SVRCV(search="heuristic").fit(*data)
+    model.save("m.svr")
+    for ending in ("c", "onnx", "libsvm"):
+        model.export(f"python.{ending}")
+        cli("export", "m.svr", f"--{ending}", "command")
+        assert Path(f"python.{ending}").read_bytes() == Path("command").read_bytes()
+    assert "overwrite" in cli("export", "m.svr", "--c", "same", "--onnx", "same", fails=True)
+    assert "overwrite" in cli("export", "m.svr", "--c", "m.svr", fails=True)
+
+
+def test_what_cannot_be_exported_is_refused(tmp_path, data):
+    X, y = data[0][:40], data[1][:40]
+    for model, name, message in (
+        (SVR().fit(X, y), "m.pkl", r"end it in \.c, \.onnx or \.libsvm"),
+        (SVR(kernel="matern32").fit(X, y), "m.libsvm", r"matern32 kernel\. Export to \.c"),
+        (SVR(kernel="precomputed").fit(X @ X.T, y), "m.c", "a precomputed kernel cannot"),
+        (SVR(kernel=lambda A, B: A @ B.T).fit(X, y), "m.onnx", "a callable kernel cannot"),
+    ):
+        with pytest.raises(InputError, match=message):
+            export(model, tmp_path / name)
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.skipif(not shutil.which("svm-predict"), reason="needs LIBSVM's programs")

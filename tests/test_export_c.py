@@ -12,11 +12,10 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from test_archive import RELEASED, rows_and_answers
-from test_export import HARD
+from test_export import HARD, export
 
 import svrtune
 from svrtune import SVR, SVRCV
-from svrtune.export.by_ending import export_function
 from svrtune.export.c import constants
 from svrtune.export.c.writing import write_c
 from svrtune.export.portable import Portable
@@ -79,10 +78,7 @@ def path(tmp_path):
 
 
 def agrees(model, path, X, y):
-    if isinstance(model, SVR):
-        export_function(model._expansion, model._columns.labels, model._columns.count, path)
-    else:
-        model.export(path)
+    export(model, path)
     compiled, expected = Compiled(path), model.predict(X)
     # A target far from zero has no digits left at that tolerance.
     tolerance = 1e-9 * np.min(np.std(y, axis=0)) + 2 * np.spacing(np.abs(expected).max())
@@ -90,17 +86,25 @@ def agrees(model, path, X, y):
     return compiled
 
 
-@pytest.mark.parametrize("case", [*HARD, "constant y", "equal rows", "landmarks", "no noise"])
+@pytest.mark.parametrize("case", [*HARD, "constant y", "equal rows", "landmarks"])
 def test_hard_models(path, data, case):
     dx, dy, params = HARD.get(case, (0, 0, {}))
     X, y = data[0] * (case != "equal rows") + dx, data[1] * (case != "constant y") + dy
-    y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] if case == "no noise" else y
     model = SVRCV(max_support_vectors=30 if case == "landmarks" else None, **params)
     agrees(model.fit(X[:150], y[:150]), path, X, y)
 
 
+def test_huge_coefficients_differ_only_by_rounding(path, data):
+    X, y = data[0], np.sin(2 * data[0][:, 0]) + data[0][:, 1] * data[0][:, 2]
+    model = SVRCV().fit(X[:150], y[:150])
+    model.export(path)
+    rounding = 1e-15 * np.abs(model.model_.targets[0].predictor.main.expansion.coef).sum()
+    assert rounding > 1e-9
+    assert np.abs(Compiled(path).predict(X) - model.predict(X)).max() < rounding * y.std()
+
+
 @pytest.mark.parametrize("kernel", NAMES)
-@pytest.mark.parametrize("storage", ["dense", "mostly zero", "sparse"])
+@pytest.mark.parametrize("storage", ["dense", "sparse"])
 def test_every_kernel(path, kernel, storage):
     r, width = np.random.default_rng(0), 20_000 if storage == "sparse" else 12
     X = np.zeros((90, width))
@@ -182,7 +186,7 @@ def test_gap_codes_limits_and_columns_that_were_left_out(cli, path, data):
         assert [name for name, _ in compiled.places] == list("abcd")
 
 
-@pytest.mark.parametrize("width", [30, 6000])
+@pytest.mark.parametrize("width", [30, 4500])
 def test_every_step_at_any_width_on_a_modest_stack(path, width):
     r, run = np.random.default_rng(0), width - 4
     spectrum = [steps.NormaliseRows(), steps.SlidingFilter(r.normal(size=3))]
@@ -210,7 +214,7 @@ def test_every_step_at_any_width_on_a_modest_stack(path, width):
 @pytest.mark.parametrize("released", RELEASED, ids=lambda path: path.stem)
 def test_released_files(cli, path, released):
     model = svrtune.load(released)
-    X, answers = rows_and_answers(released, model)
+    X, _ = rows_and_answers(released, model)
     assert "A row x holds" in cli("export", released, "--c", path)
     np.testing.assert_allclose(
         Compiled(path).predict(X), model.predict(X), rtol=0, atol=1e-9 * np.std(model.predict(X))

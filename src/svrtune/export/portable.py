@@ -36,7 +36,7 @@ class Portable:
 
     @staticmethod
     def of_function(expansion: Expansion, names: list[Any] | None, width: int) -> Portable:
-        """An SVR on the columns as they are. It has no value for a gap, so NaN stays NaN."""
+        """An SVR, whose transform has no steps. It has no value for a gap, so NaN stays NaN."""
         places, fill = np.arange(width), np.full(width, np.nan)
         schema = Schema(names or places.tolist(), names is not None, places, fill, places[:0])
         term = Term(FeatureTransform([]), expansion, TargetTransform())

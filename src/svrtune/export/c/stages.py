@@ -40,7 +40,7 @@ def _numbers(model: Portable, tables: Tables, which: Ints, marks: bool) -> tuple
     for code, places in schema.codes.items():
         if (has_code := np.isin(which, places)).any():
             where = "" if has_code.all() else f" && {tables.at(has_code)}"
-            tests.append(f"(v == {number(code)}{where})")
+            tests.append(f"(v == (double){number(code)}{where})")
     gap, value = ("1.0", "0.0") if marks else (tables.at(schema.fill[which]), "v")
     place = tables.at(np.searchsorted(model.inputs, schema.numbers[which]))
     body = f"const double v = r->x[{place}];\nreturn {' || '.join(tests)} ? {gap} : {value};"
@@ -121,7 +121,7 @@ class Stages:
             case steps.ScaleColumns(centre, factor, bend, knee):
                 z = f"({x.at()} - {at(centre)}) * {at(factor)}"
                 if bend is not None and knee is not None:
-                    z += f" + {at(bend)} * asinh({x.at()} / {at(knee)})"
+                    z += f" + {at(bend)} * asinh({x.at()} / {at(np.where(bend, knee, 1))})"
                 return self._add("scaled", x.width, f"return {z};")
             case steps.MixColumns(matrix):
                 return self._mixed(x, matrix)

@@ -32,12 +32,12 @@ def _value(kernel: Kernel) -> str:
     inner = f"{number(gamma)} * m + {number(coef0)}"
     match kind:
         case kernels.GAUSSIAN | kernels.LAPLACIAN:
-            return f"m = exp(-{number(gamma)} * m);"
+            return f"m = decay({number(gamma)} * m);"
         case kernels.MATERN:
             stretch, first, second = kernels.MATERN_TERMS[degree]
             return (
-                f"m = sqrt({number(stretch * gamma)} * m);\n"
-                f"m = (1.0 + m * ({number(first)} + m * {number(second)})) * exp(-m);"
+                f"m = sqrt({number(stretch * gamma)} * m);\nif (m > 80.0) m = 80.0;\n"
+                f"m = (1.0 + m * ({number(first)} + m * {number(second)})) * decay(m);"
             )
         case kernels.POLYNOMIAL:
             return f"m = pow({inner}, {number(degree)});"
@@ -65,7 +65,7 @@ def _weighted_sum(f: Expansion, part: Part, kernel: Kernel, z: Stage, tables: Ta
     else:
         step = f"m += {size.format('(z - v)')};"
     if kernel.is_euclidean and not exact:
-        after.append(f"if (m <= {number(2 * kernels.SAME_POINT)} * length) m = 0.0;")
+        after.append(f"if (m < {number(2 * kernels.SAME_POINT)} * length) m = 0.0;")
     if any(part.apart):
         first = z.width - len(part.apart)
         codes = tables.rows(dense(f.vectors[:, first:]), may_skip_zeros=False)

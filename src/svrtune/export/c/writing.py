@@ -13,6 +13,7 @@ from svrtune.export.c.constants import Tables, number, quoted, utf8
 from svrtune.export.c.stages import encoded
 from svrtune.export.c.terms import term_code
 from svrtune.export.portable import Portable, known_labels
+from svrtune.kernels import table as kernels
 from svrtune.table.schema import Category
 
 
@@ -54,6 +55,7 @@ def write_c(model: Portable, path: Path) -> None:
     ]
     labels = {model.inputs.index(c.place): _labels(c, tables) for c in schema.categories}
     kept = max(sum(map(len, term.kept.values())) for each in terms for term in each)
+    decays = any("decay(" in body for each in terms for term in each for _, body in term.parts)
     environment = jinja2.Environment(
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -68,6 +70,7 @@ def write_c(model: Portable, path: Path) -> None:
         targets=model.targets,
         has_dates=bool(schema.calendars),
         fills_gaps=not np.isnan(schema.fill).any(),
+        series=kernels._SERIES if decays else None,
         tables=tables,
         encoded=x,
         terms=terms,
