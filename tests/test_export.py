@@ -13,7 +13,7 @@ from sklearn.datasets import dump_svmlight_file
 
 from svrtune import SVR, SVRCV, InputError
 from svrtune.export.by_ending import export_function
-from svrtune.kernels.table import NAMES, SUM, Kernel
+from svrtune.kernels.table import NAMES, SUM, Kernel, Part
 from svrtune.model.predictor import Expansion
 
 HARD = {
@@ -98,6 +98,20 @@ def test_onnx_memory_is_bounded(tmp_path, kernel, rows, vectors):
     # The session's arena still holds the most that it took. One whole matrix is over 70 MB.
     assert psutil.Process().memory_info().rss - before < 60e6
     np.testing.assert_allclose(found, f(X), atol=1e-8)
+
+
+def only_codes():
+    """A kernel that sees nothing but a category, and a row with each code."""
+    parts = tuple(Part(name, 0.5, stop=0, apart=(0.7,)) for name in ("matern32", "laplacian"))
+    X = np.arange(4.0)[:, None]
+    return Expansion(Kernel(SUM, parts=parts), X[1:], np.array([1.0, 2, -3]), 0.0), X
+
+
+def test_onnx_takes_a_kernel_of_codes_alone(tmp_path):
+    f, X = only_codes()
+    export_function(f, None, 1, tmp_path / "m.onnx")
+    (found,) = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, {"X": X})
+    np.testing.assert_allclose(found, f(X), atol=1e-12)
 
 
 @pytest.mark.parametrize("kernel", NAMES)

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from test_archive import RELEASED, rows_and_answers
-from test_export import HARD, export
+from test_export import HARD, export, only_codes
 
 import svrtune
 from svrtune import SVR, SVRCV
@@ -121,6 +121,12 @@ def test_every_kernel(path, kernel, storage):
 def test_training_rows_at_the_corner_of_a_kernel(path, data):
     model = SVRCV(kernel="exponential", search="heuristic").fit(*data)
     agrees(model, path, *data)
+
+
+def test_a_kernel_of_codes_alone(path):
+    f, X = only_codes()
+    write_c(Portable.of_function(f, None, 1), path)
+    np.testing.assert_allclose(Compiled(path).predict(X), f(X), atol=1e-12)
 
 
 def test_clusters_far_apart(path, data):

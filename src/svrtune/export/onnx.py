@@ -226,7 +226,7 @@ def _kernel_values(g: _Graph, z: str, f: Expansion, further: str | None = None) 
         dots, norms = _dots_and_norms(g, z, dense(f.vectors))
         union = g("Sub", norms, dots)
         return g("Where", g("LessOrEqual", union, 0.0), 1.0, g("Div", dots, union))
-    if kind == kernels.LAPLACIAN:
+    if kind == kernels.LAPLACIAN or f.vectors.shape[1] == 0:  # a part may see only codes
         distances = _manhattan_distances(g, z, dense(f.vectors))
     else:
         distances = _squared_distances(g, z, f)
