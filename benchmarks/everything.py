@@ -22,7 +22,6 @@ from sklearn.svm import LinearSVR
 
 import svrtune
 from svrtune import SVR, SVRCV
-from svrtune.export.onnx import write_onnx
 from svrtune.search.strategies import STRATEGIES
 
 BOTH = (peers.sklearn_svr, peers.intelex_svr)
@@ -116,7 +115,7 @@ def model_jobs(n, folder):
     yield Job("load", partial(svrtune.load, folder / "m.svr"), check=same)
     yield Job("pickle", lambda: pickle.loads(pickle.dumps(model)), check=same)
     yield Job("report", partial(model.report, folder / "r.html"))
-    yield Job("export to ONNX", partial(write_onnx, model.model_, folder / "m.onnx"))
+    yield Job("export to ONNX", partial(model.export, folder / "m.onnx"))
 
 
 def write_csv(path, rows):

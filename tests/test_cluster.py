@@ -9,6 +9,7 @@ import threading
 import numpy as np
 import psutil
 import pytest
+from cloudpickle import dumps
 from distributed import Client, LocalCluster
 from sklearn.base import clone
 from sklearn.datasets import make_friedman1
@@ -54,17 +55,30 @@ def test_a_killed_worker_changes_nothing_and_only_vectors_travel(client, monkeyp
     assert max(sizes) < X.nbytes / 8
 
 
-def test_the_scheduler_option(client, cli, monkeypatch):
-    batches, run = [], ClusterBackend.run
+def test_each_member_learns_its_kernel_on_a_worker(client, monkeypatch):
+    X, y = make_friedman1(150, 40, noise=1, random_state=0)
+    settings, sizes, submit = {"effort": "thorough", "scoring": "r2"}, [], client.submit
+    local = SVRCV(**settings).fit(X, y)
+    monkeypatch.setattr("svrtune.search.tune.rounds", None)  # no search can run here
     monkeypatch.setattr(
-        ClusterBackend, "run", lambda *arguments: batches.append(1) or run(*arguments)
+        client, "submit", lambda task, **o: sizes.append(len(dumps(task))) or submit(task, **o)
     )
+    np.testing.assert_array_equal(
+        SVRCV(client=client, **settings).fit(X, y).predict(X), local.predict(X)
+    )
+    assert len(sizes) > 2
+    assert max(sizes) < X.nbytes / 2
+
+
+def test_the_scheduler_option(client, cli, monkeypatch):
+    tasks, call = [], ClusterBackend.call
+    monkeypatch.setattr(ClusterBackend, "call", lambda *given: tasks.append(1) or call(*given))
     cli("example", "--rows", 60)
     command = ["fit", "example.csv", "-t", "yield", "--no-assess", "--json"]
     assert json.loads(cli(*command, "--scheduler", client.scheduler.address)) == json.loads(
         cli(*command)
     )
-    assert batches
+    assert len(tasks) == 1
 
 
 def test_the_scheduler_option_in_a_process_without_a_client(client, cli):

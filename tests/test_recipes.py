@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+import reference
 from sklearn import svm
 from sklearn.model_selection import GridSearchCV, KFold
 
@@ -114,3 +115,8 @@ def test_mlflow(r, tmp_path, monkeypatch):
     pytest.importorskip("mlflow")
     found = run("MLflow", **table(r))
     np.testing.assert_array_equal(*(found[k].predict(found["X"]) for k in ("loaded", "model")))
+
+
+def test_the_reference_is_current():
+    assert reference.PATH.read_text("utf-8") == reference.text(), "run python tests/reference.py"
+    assert "| None |" not in reference.text()  # an option without a help text

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 class Cluster:
     client: Any  # Dask's
     table: str  # the name under which its workers hold the table
+    told: threading.Event = field(default_factory=threading.Event)  # that it has no workers
 
 
 @dataclass(frozen=True)

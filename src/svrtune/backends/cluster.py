@@ -1,4 +1,4 @@
-"""Chains on a Dask cluster, one task each.
+"""Tasks on a Dask cluster: a chain each, or a whole search.
 
 The table travels once to each worker, in a plugin, so that a worker which joins or restarts gets
 it too. Workers prepare their own rows and kernel matrices from it. A task carries only
@@ -11,9 +11,9 @@ import importlib.metadata
 import threading
 import uuid
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from svrtune._utils.arrays import Matrix
 from svrtune._utils.errors import InputError, needs_extra
@@ -55,11 +55,15 @@ def _run(chain: Chain, table: str, name: str, memory: int) -> list[Outcome]:
     return plugin.run(chain, name, memory)
 
 
+def _call[R](job: Callable[[Matrix, Resources], R], table: str, memory: int) -> R:
+    with working(1, memory) as resources:
+        return job(distributed.get_worker().plugins[table].X, resources)
+
+
 class ClusterBackend:
     def __init__(self, cluster: Cluster) -> None:
-        self.client, self.table = cluster.client, cluster.table
+        self.client, self.table, self.told = cluster.client, cluster.table, cluster.told
         self._names: dict[PreparedData, str] = {}
-        self._has_told = False
 
     def _submit(self, chain: Chain, priority: int, memory: int) -> Any:
         name = self._names.setdefault(chain.data, uuid.uuid4().hex)
@@ -77,8 +81,9 @@ class ClusterBackend:
             try:
                 future.exception(timeout=_POLL)
             except TimeoutError:
-                if not self._has_told and not self.client.nthreads():
-                    self._has_told, address = True, self.client.scheduler.address
+                if not self.told.is_set() and not self.client.nthreads():
+                    self.told.set()
+                    address = self.client.scheduler.address
                     warnings.warn(f"Waiting for a worker to join {address}.", stacklevel=1)
 
     def run(self, chains: Sequence[Chain], resources: Resources) -> list[list[Outcome]]:
@@ -93,6 +98,16 @@ class ClusterBackend:
         finally:
             for future in futures.values():
                 future.release()
+
+    def call[R](self, job: Callable[[Matrix, Resources], R], resources: Resources) -> R:
+        """Run `job` on one worker's thread, with the table."""
+        task = functools.partial(_call, job, self.table, resources.memory)
+        future = self.client.submit(task, key=f"search-{uuid.uuid4().hex}", retries=2)
+        try:
+            self._wait_for(future, resources)
+            return cast(R, future.result())
+        finally:
+            future.release()
 
     def release(self) -> None:
         self._names.clear()

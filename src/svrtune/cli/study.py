@@ -62,7 +62,9 @@ def compare(
 def study(
     output: Annotated[Path, o.option("The folder to write into.", "--output", "-o")],
     draws: Annotated[int, typer.Option(min=1, help="Samples of each function, for Table I.")] = 20,
-    picture_format: Annotated[Literal["png", "svg"], typer.Option("--format")] = "png",
+    picture_format: Annotated[
+        Literal["png", "svg"], o.option("Of the pictures.", "--format")
+    ] = "png",
     n_jobs: o.Jobs = None,
 ) -> None:
     """Reproduce the nested-grid study, as tables and pictures."""

@@ -131,7 +131,7 @@ class FoldAverage:
         scoring: str | Callable[..., float],
         unique: UniqueRows,
         folds: Sequence[Fold],
-        source: Source,
+        source: Source | None,
     ) -> None:
         self.name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "custom")
         self._scoring, self._sample, self._folds, self._source = scoring, unique, folds, source
@@ -150,7 +150,7 @@ class FoldAverage:
             return _QUICK[self._scoring](y, predicted, weight)
         if not np.isfinite(predicted).all():
             return math.nan
-        X = None if estimator is None else self._source.take(rows)
+        X = None if estimator is None or self._source is None else self._source.take(rows)
         # A plain function takes no weights; scikit-learn's scorers do.
         takes_weights = self._weighted and hasattr(self._scorer, "get_metadata_routing")
         extra = {"sample_weight": weight} if takes_weights else {}
@@ -167,7 +167,9 @@ class FoldAverage:
         if isinstance(self._scoring, str):
             return None
         predictor, support = models(k)
-        return FoldEstimator(lambda X: predictor(self._source.encode(X)), support)
+        source = self._source
+        assert source is not None  # the user's own scoring never runs on a worker
+        return FoldEstimator(lambda X: predictor(source.encode(X)), support)
 
     def __call__(self, predicted: Floats, count: int, models: FoldModels) -> Score:
         folds = self._folds[:count]

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from svrtune.estimators.svrcv import SVRCV
 
 _SHOWN_IDS, _SHOWN_COLUMNS = 2, 6  # of each of the worst rows
-_CLUSTER_THREADS = 12  # they mostly wait, each keeping one outer fold or target going
+_CLUSTER_THREADS = 48  # they mostly wait, each keeping one outer fold, target or member going
 
 
 def _cells(given: Inputs, X: Any, rows: Ints) -> list[list[tuple[str, str]]]:

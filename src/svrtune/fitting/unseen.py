@@ -7,6 +7,7 @@ search gives the model's error.
 import math
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from svrtune.model.records import Assessment
 from svrtune.search.average import best_model
 from svrtune.search.settings import Settings
 from svrtune.search.target_data import HeldOut, SearchResult, TargetData
+from svrtune.search.whole_tasks import run_whole
 from svrtune.table.schema import Schema
 
 _TREE_SECONDS, _TREE_SECONDS_A_ROW = 0.3, 2e-5  # roughly what the boosted trees take
@@ -57,6 +59,12 @@ def _baselines(
     return baselines.paths(training, new, baselines.learners(spectra, hurry))
 
 
+def _fold_baselines(
+    split: Split, settings: Settings, data: TargetData, resources: Resources
+) -> dict[str, Floats]:
+    return _baselines(data, split[0], data.X[split[1]], settings.spectra, resources.deadline)
+
+
 def search_all(
     data: TargetData, splits: list[Split], settings: Settings, resources: Resources
 ) -> tuple[SearchResult, list[Unseen]]:
@@ -65,12 +73,12 @@ def search_all(
     plans = [data.plan.within(train, rows) for train, _ in splits]  # the user's code, in order
 
     def without(k: int, given: Resources) -> Unseen:
-        train, new = splits[k][0], data.X[splits[k][1]]
-        paths = _baselines(data, train, new, settings.spectra, given.deadline)
+        train, test = splits[k]
+        paths = run_whole(partial(_fold_baselines, splits[k], settings), data, settings, given)
         weight = data.weight * np.bincount(train, minlength=rows)
         part = TargetData.of(data.name, data.X, data.y, weight, plans[k], data.source, data.roles)
         own = replace(settings, growth=len(data.unique) / len(part.unique))
-        return best_model(part, own, given).predictor(new, 1), paths
+        return best_model(part, own, given).predictor(data.X[test], 1), paths
 
     def share(of_time: float) -> Resources:
         now = time.perf_counter()
@@ -84,7 +92,8 @@ def search_all(
         ]
     # A search's share of memory must not depend on how many run at once, or its result would.
     each = resources.with_memory(min(resources.memory, _BYTES_A_PAIR * rows**2 + _SEARCH_BYTES))
-    results: list[Any] = resources.with_threads(resources.memory // each.memory).map(
+    at_once = len(splits) + 1 if resources.cluster else resources.memory // each.memory
+    results: list[Any] = resources.with_threads(at_once).map(
         lambda k: best_model(data, settings, resources) if k < 0 else without(k, each),
         range(-1, len(splits)),
     )

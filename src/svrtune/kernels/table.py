@@ -27,7 +27,7 @@ MATERN_TERMS = ((2.0, 0.0, 0.0), (6.0, 1.0, 0.0), (10.0, 1.0, 1 / 3))
 
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
 # (exp(t) - 1)/t on |t| ≤ ln(2)/2, interpolated at Chebyshev points; lowest power first.
-_SERIES = (
+SERIES = (
     0.9999999999999994,
     0.49999999999797834,
     0.1666666666666345,
@@ -198,7 +198,7 @@ def decay(x: Real) -> Real:
     t = -x if x < 80.0 else -80.0  # smaller values would be slow denormals in float32
     rounded = t * 1.4426950408889634 + _ROUNDER
     t -= (rounded - _ROUNDER) * 0.6931471805599453
-    c = _SERIES
+    c = SERIES
     u = t * t  # two short chains of products keep more of the processor busy than one long one
     even = (((c[7] * u + c[5]) * u + c[3]) * u + c[1]) * u + 1.0
     odd = (((c[8] * u + c[6]) * u + c[4]) * u + c[2]) * u + c[0]

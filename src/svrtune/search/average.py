@@ -12,6 +12,7 @@ from svrtune.model.predictor import Predictor
 from svrtune.search.settings import Settings
 from svrtune.search.target_data import SearchResult, TargetData
 from svrtune.search.tune import tune
+from svrtune.search.whole_tasks import run_whole, sends_whole
 
 _PRIOR_ROWS = 60  # weights stay near equal until the rows outweigh this many
 _LEAST_SHARE = 0.05  # a lighter member is not worth its support vectors
@@ -34,8 +35,17 @@ def shares_of(errors: Floats, weight: Floats) -> Floats:
     return np.asarray((shares / shares.sum()).round(6))
 
 
+def _searched(data: TargetData, settings: Settings, resources: Resources) -> SearchResult:
+    found = run_whole(lambda own, given: tune(own, settings, given), data, settings, resources)
+    if sends_whole(settings, resources):
+        resources.progress(len(found.results["params"]))
+    return found
+
+
 def _members(data: TargetData, settings: Settings, resources: Resources) -> list[SearchResult]:
     each = [replace(settings, effort=effort) for effort in settings.effort.members]
+    if sends_whole(settings, resources):
+        return resources.map(lambda own: _searched(data, own, resources), each)
     started = time.perf_counter()
     found = [tune(data, each[0], resources)]
     usual = time.perf_counter() - started
@@ -47,7 +57,7 @@ def _members(data: TargetData, settings: Settings, resources: Resources) -> list
 
 def best_model(data: TargetData, settings: Settings, resources: Resources) -> SearchResult:
     if not settings.effort.members:
-        return tune(data, settings, resources)
+        return _searched(data, settings, resources)
     first, *others = tried = _members(data, settings, resources)
     late = len(tried) < len(settings.effort.members) or any(m.info.timed_out for m in tried)
     members = [first, *(m for m in others if not m.info.timed_out and not first.info.timed_out)]

@@ -22,7 +22,7 @@ class TargetData:
     y: Floats
     unique: UniqueRows
     plan: SplitPlan
-    source: Source
+    source: Source | None  # a worker has none
     roles: Roles
 
     @staticmethod
@@ -32,7 +32,7 @@ class TargetData:
         y: Floats,
         weight: Floats,
         plan: SplitPlan,
-        source: Source,
+        source: Source | None,
         roles: Roles,
     ) -> TargetData:
         unique = screened(unique_rows(X, y, weight), plan.time)

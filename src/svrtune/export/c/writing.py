@@ -70,7 +70,7 @@ def write_c(model: Portable, path: Path) -> None:
         targets=model.targets,
         has_dates=bool(schema.calendars),
         fills_gaps=not np.isnan(schema.fill).any(),
-        series=kernels._SERIES if decays else None,
+        series=kernels.SERIES if decays else None,
         tables=tables,
         encoded=x,
         terms=terms,

@@ -1,0 +1,39 @@
+"""Whole searches as a cluster's tasks.
+
+"auto" has few chains at a time, and spends half of its time learning kernels. So its outer folds,
+targets and members are each one task. The named searches have many chains, and send those.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from svrtune._utils.arrays import Matrix
+from svrtune._utils.resources import Resources
+from svrtune.cv.plan import SplitPlan
+from svrtune.search.settings import Settings
+from svrtune.search.target_data import TargetData
+
+type Job[R] = Callable[[TargetData, Resources], R]
+
+
+def sends_whole(settings: Settings, resources: Resources) -> bool:
+    """Not under a time limit, which a queue would break, nor with the user's own scoring code."""
+    free = resources.deadline == math.inf and not callable(settings.scoring)
+    return resources.cluster is not None and settings.search == "auto" and free
+
+
+def _with_table[R](job: Job[R], data: TargetData, X: Matrix, resources: Resources) -> R:
+    return job(replace(data, X=X, unique=replace(data.unique, X=X[data.unique.first])), resources)
+
+
+def run_whole[R](job: Job[R], data: TargetData, settings: Settings, resources: Resources) -> R:
+    """On a worker if `sends_whole`, and otherwise here. Workers already hold the table."""
+    if resources.cluster is None or not sends_whole(settings, resources):
+        return job(data, resources)
+    from svrtune.backends.cluster import ClusterBackend
+
+    plan = replace(data.plan, split_again=SplitPlan().split_again)
+    light = replace(data, X=None, unique=replace(data.unique, X=None), plan=plan, source=None)
+    return ClusterBackend(resources.cluster).call(partial(_with_table, job, light), resources)
