@@ -4,10 +4,10 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from exported import onnx_session
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -164,7 +164,7 @@ def test_released_files_keep_their_figures_report_and_export(path, cli):
     model.report("r.html")
     assert Path("r.html").read_text("utf-8").count("<h1>") == len(model.n_support_)
     cli("export", path, "--onnx", "m.onnx")
-    session, (X, answers) = onnxruntime.InferenceSession("m.onnx"), rows_and_answers(path, model)
+    session, (X, answers) = onnx_session("m.onnx"), rows_and_answers(path, model)
     if [each.name for each in session.get_inputs()] == ["X"]:
         (predicted,) = session.run(None, {"X": np.asarray(X, float)})
         expected = answers.filter(like="prediction").to_numpy().squeeze()

@@ -12,6 +12,8 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_friedman1
 
+pytest.importorskip("numba_cuda")
+
 from svrtune import SVR, SVRCV, InputError
 from svrtune._utils.gpu import SIMULATED, Gpu
 from svrtune._utils.resources import Resources

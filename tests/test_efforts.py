@@ -4,9 +4,9 @@ import json
 import time
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
+from exported import onnx_session
 from scipy.optimize import minimize
 
 import svrtune
@@ -46,7 +46,7 @@ def test_errors_intervals_files_and_exports(cli, table, effort):
     np.testing.assert_array_equal(svrtune.load("m.svr").predict(X), predicted)
     cli("export", "m.svr", "--onnx", "m.onnx")
     feed = {name: X[name].to_numpy(object if name == "site" else float) for name in X}
-    exported = onnxruntime.InferenceSession("m.onnx").run(None, feed)[0]
+    exported = onnx_session("m.onnx").run(None, feed)[0]
     np.testing.assert_allclose(exported, predicted, atol=1e-6)
 
 

@@ -4,11 +4,11 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import psutil
 import pytest
 import scipy.sparse as sp
+from exported import onnx_session
 from sklearn.datasets import dump_svmlight_file
 
 from svrtune import SVR, SVRCV, InputError
@@ -36,7 +36,7 @@ def export(model, path):
 def through_onnx(cli, model, feed):
     model.save("m.svr")
     cli("export", "m.svr", "--onnx", "m.onnx")
-    return onnxruntime.InferenceSession("m.onnx").run(None, feed)[0]
+    return onnx_session("m.onnx").run(None, feed)[0]
 
 
 @pytest.mark.parametrize("case", [*HARD, *NAMES, "constant y", "equal rows"])
@@ -78,7 +78,7 @@ def test_onnx_takes_mixed_columns(cli, mixed):
         day=(X["day"] - pd.Timestamp(0)).dt.days.to_numpy(float),
     )
     np.testing.assert_allclose(through_onnx(cli, model, feed), model.predict(X), atol=1e-7)
-    session = onnxruntime.InferenceSession("m.onnx")
+    session = onnx_session("m.onnx")
     for count in (0, 1, 5003):  # the last is several blocks, which cannot be of one size
         rows = np.arange(count) * 7 % len(X)
         (found,) = session.run(None, {name: values[rows] for name, values in feed.items()})
@@ -92,7 +92,7 @@ def test_onnx_memory_is_bounded(tmp_path, kernel, rows, vectors):
     r = np.random.default_rng(0)
     f = Expansion(Kernel(kernel), r.normal(size=(vectors, 2)), r.normal(size=vectors), 0.0)
     export_function(f, None, 2, tmp_path / "m.onnx")
-    session, X = onnxruntime.InferenceSession(tmp_path / "m.onnx"), r.normal(size=(rows, 2))
+    session, X = onnx_session(tmp_path / "m.onnx"), r.normal(size=(rows, 2))
     before = psutil.Process().memory_info().rss
     (found,) = session.run(None, {"X": X})
     # The session's arena still holds the most that it took. One whole matrix is over 70 MB.
@@ -110,7 +110,7 @@ def only_codes():
 def test_onnx_takes_a_kernel_of_codes_alone(tmp_path):
     f, X = only_codes()
     export_function(f, None, 1, tmp_path / "m.onnx")
-    (found,) = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, {"X": X})
+    (found,) = onnx_session(tmp_path / "m.onnx").run(None, {"X": X})
     np.testing.assert_allclose(found, f(X), atol=1e-12)
 
 
@@ -119,7 +119,7 @@ def test_an_svr_goes_to_onnx(tmp_path, data, kernel):
     X = pd.DataFrame(data[0] + 1, columns=["a", "b", "c"])
     model = SVR(kernel=kernel).fit(X[:80], data[1][:80])
     export(model, tmp_path / "m.ONNX")
-    session = onnxruntime.InferenceSession(tmp_path / "m.ONNX")
+    session = onnx_session(tmp_path / "m.ONNX")
     assert session.get_modelmeta().custom_metadata_map["columns"] == '["a", "b", "c"]'
     (found,) = session.run(None, {"X": np.vstack([X, [1, np.nan, 1]])})
     np.testing.assert_allclose(found, [*model.predict(X), np.nan], atol=1e-9)

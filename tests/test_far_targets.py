@@ -3,10 +3,10 @@
 import json
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from exported import onnx_session
 from sklearn.metrics import root_mean_squared_error as rmse
 from sklearn.model_selection import KFold, cross_val_predict
 
@@ -139,7 +139,7 @@ def test_a_target_that_is_never_negative_stays_so_also_in_exports(cli):
     assert ((lower <= y) & (y <= upper))[1000:].mean() == pytest.approx(0.9, abs=0.05)
     model.save("m.svr")
     cli("export", "m.svr", "--onnx", "m.onnx")
-    exported = onnxruntime.InferenceSession("m.onnx").run(None, {"X": X})[0]
+    exported = onnx_session("m.onnx").run(None, {"X": X})[0]
     np.testing.assert_allclose(exported, predicted, atol=1e-7 * y.std())
     assert "floor of zero" in cli("export", "m.svr", "--libsvm", "m.txt", fails=True)
 
@@ -154,7 +154,7 @@ def test_onnx_holds_the_limits(cli):
     assert model.predict([[1e3, 0]]) == model.predict([[1e9, 0]])
     model.save("m.svr")
     cli("export", "m.svr", "--onnx", "m.onnx")
-    exported = onnxruntime.InferenceSession("m.onnx").run(None, {"X": new})[0]
+    exported = onnx_session("m.onnx").run(None, {"X": new})[0]
     np.testing.assert_allclose(exported, model.predict(new), atol=1e-6)
 
 

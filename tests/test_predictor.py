@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-import onnxruntime
 import pytest
+from exported import onnx_session
 
 import svrtune
 from svrtune import SVRCV
@@ -66,9 +66,7 @@ def test_several_terms_are_saved_and_exported(cli, data):
     expected = 0.3 * first.predict(X) + 0.7 * second.predict(X)
     np.testing.assert_allclose(svrtune.load("m.svr").predict(X), expected)
     cli("export", "m.svr", "--onnx", "m.onnx")
-    np.testing.assert_allclose(
-        onnxruntime.InferenceSession("m.onnx").run(None, {"X": X})[0], expected, atol=1e-6
-    )
+    np.testing.assert_allclose(onnx_session("m.onnx").run(None, {"X": X})[0], expected, atol=1e-6)
     assert "an average" in cli("export", "m.svr", "--libsvm", "m.txt", fails=True)
 
 

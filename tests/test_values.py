@@ -5,10 +5,10 @@ import json
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pyarrow as pa
 import pytest
+from exported import onnx_session
 
 import svrtune
 from svrtune import SVR, SVRCV, InputError
@@ -100,7 +100,7 @@ def test_onnx_knows_the_codes_and_limits(cli):
     frame = pd.DataFrame({"a": X[:, 0], "b": np.where(NOISE < -1, "<-1", NOISE.astype(str))})
     (model := quick().fit(frame, X0)).save("m.svr")
     cli("export", "m.svr", "--onnx", "m.onnx")
-    exported = onnxruntime.InferenceSession("m.onnx").run(None, {"X": X})[0]
+    exported = onnx_session("m.onnx").run(None, {"X": X})[0]
     np.testing.assert_allclose(
         exported, model.predict(pd.DataFrame(X, columns=["a", "b"])), atol=1e-9
     )
