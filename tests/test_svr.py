@@ -6,12 +6,14 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from sklearn import svm
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from svrtune import SVR, SVRCV
+from svrtune import SVR, SVRCV, InputError, NuSVR
+from svrtune.kernels.table import NAMES
 
 
 @parametrize_with_checks([SVR(), SVRCV()])
@@ -198,3 +200,137 @@ def test_clusters_far_apart_keep_their_inner_distances(form, apart):
     model = SVR(C=10, gamma=50, tol=1e-6).fit(X[:400], y[:400])
     np.testing.assert_allclose(model.predict(X), expected, atol=1e-3)
     assert model.score(X[400:], y[400:]) > 0.9
+
+
+@pytest.mark.parametrize("params", [{"gamma": 1}, {"kernel": "linear", "epsilon": 1.1}])
+def test_infinite_c_agrees_with_libsvm(data, params):
+    X, y = data[0][:80], data[1][:80]
+    ours, theirs = (cls(C=np.inf, tol=1e-6, **params).fit(X, y) for cls in (SVR, svm.SVR))
+    np.testing.assert_allclose(ours.predict(data[0]), theirs.predict(data[0]), atol=1e-3)
+    np.testing.assert_array_equal(ours.support_, theirs.support_)
+
+
+def test_infinite_c_holds_noisy_rows_in_the_tube(data):
+    X, y = data
+    model = SVR(C=float("inf"), epsilon=0.05).fit(X, y)
+    beta = naive.coefficients(model, 400)
+    assert np.abs(beta).max() > 1e5
+    assert naive.violation(beta, y - model.predict(X), np.inf, 0.05) < 1e-3
+
+
+def test_infinite_c_warns_if_no_model_fits_in_the_tube(data):
+    with pytest.warns(ConvergenceWarning, match="C=inf needs every row"):
+        model = SVR(C=np.inf, kernel="linear").fit(*data)
+    assert model.fit_status_ == 1
+    soft = SVR(C=1e4, kernel="linear").fit(*data)
+    np.testing.assert_allclose(model.predict(data[0]), soft.predict(data[0]), atol=0.01)
+
+
+def shared_letters(A, B):
+    return np.array([[len(set(a) & set(b)) for b in B] for a in A])
+
+
+def by_name(A, B):
+    """It scales by its second argument, as Gower's similarity does."""
+    apart = np.subtract.outer(A["size"].to_numpy(), B["size"].to_numpy()) / B["size"].std()
+    return np.exp(-(apart**2)) + np.equal.outer(A["colour"].to_numpy(), B["colour"].to_numpy())
+
+
+def without_gaps(A, B):
+    return np.nan_to_num(A) @ np.nan_to_num(B).T
+
+
+def own_kernels():
+    r = np.random.default_rng(0)
+    words = ["".join(r.choice(list("abcdefgh"), r.integers(1, 7))) for _ in range(90)]
+    frame = pd.DataFrame({"size": r.normal(size=90), "colour": r.choice(["red", "blue"], 90)})
+    gaps = np.where(r.random((90, 4)) < 0.1, np.nan, r.normal(size=(90, 4)))
+    return {
+        "strings": (shared_letters, words),
+        "series": (shared_letters, pd.Series(words, index=range(90, 0, -1))),
+        "ragged": (shared_letters, [[ord(letter) for letter in word] for word in words]),
+        "frame": (by_name, frame),
+        "gaps": (without_gaps, gaps),
+        "lists": (without_gaps, gaps.tolist()),
+        "bits": (lambda A, B: np.bitwise_count(A & B.T), r.integers(256, size=(90, 1))),
+        "sparse": (lambda A, B: A @ B.T, sp.csr_array(np.nan_to_num(gaps))),
+    }
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(SVR, svm.SVR), (NuSVR, svm.NuSVR)])
+@pytest.mark.parametrize("kind", own_kernels())
+def test_a_kernel_function_gets_rows_of_any_kind(data, kind, ours, theirs):
+    kernel, X = own_kernels()[kind]
+    y, weight = data[1][:60], 1 + np.arange(60) % 3
+    ours, theirs = (cls(kernel=kernel, tol=1e-7).fit(X[:60], y, weight) for cls in (ours, theirs))
+    np.testing.assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-3)
+    assert ours.shape_fit_[0] == theirs.shape_fit_[0]
+
+
+def test_a_kernel_function_in_little_memory_and_on_landmarks(data):
+    sizes = []
+
+    def kernel(A, B):
+        sizes.append(len(A) * len(B))
+        return naive.kernel_matrix("rbf", *(np.array([row["x"] for row in R]) for R in (A, B)), 0.3)
+
+    X, y = np.tile(data[0], (3, 1)), np.tile(data[1], 3)
+    rows, weight = [{"x": x} for x in X], np.arange(1200) % 5
+    expected = SVR(gamma=0.3).fit(X, y, weight).predict(X)
+    model = SVR(kernel=kernel, memory_limit="8MB").fit(rows, y, weight)
+    np.testing.assert_allclose(model.predict(rows), expected, atol=0.01)
+    assert max(sizes) <= 250_000
+    model = SVR(kernel=kernel, max_support_vectors=80).fit(rows, y, weight)
+    assert np.std(model.predict(rows) - expected) < 0.05
+    assert sizes[-1] == 1200 * 80
+
+
+def test_a_kernel_function_keeps_its_own_copy_of_the_rows(data):
+    words = own_kernels()["strings"][1]
+    model = SVR(kernel=shared_letters).fit(mine := list(words), data[1][:90])
+    before, mine[:] = model.predict(words), ["a"] * 90
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(words), before)
+    assert not hasattr(model, "n_features_in_")
+
+
+@pytest.mark.parametrize(
+    ("kernel", "X", "message"),
+    [
+        (lambda A, B: A @ B.T, [[1.0], [np.nan]], "returned NaN"),
+        (lambda A, B: np.ones(2), ["a", "b"], r"must return shape \(2, 2\)"),
+        (shared_letters, ["a", "b", "c"], "inconsistent numbers"),
+        (shared_letters, [], "no rows"),
+        (shared_letters, "ab", "must be an array"),
+    ],
+)
+def test_bad_input_to_a_kernel_function(kernel, X, message):
+    with pytest.raises(InputError, match=message):
+        SVR(kernel=kernel).fit(X, [1.0, 2.0])
+
+
+@pytest.mark.parametrize("cls", [SVR, NuSVR])
+@pytest.mark.parametrize("name", NAMES)
+def test_gradient_agrees_with_finite_differences(data, cls, name):
+    X, y = data[0] + 0.5, data[1]
+    model, new = cls(kernel=name, gamma=0.1, coef0=0.2).fit(X[:100], y[:100]), X[100:130]
+    slopes = [(model.predict(new + h) - model.predict(new - h)) / 2e-6 for h in 1e-6 * np.eye(3)]
+    np.testing.assert_allclose(model.gradient(new), np.transpose(slopes), atol=1e-5)
+
+
+def test_gradient_of_many_sparse_rows():
+    X = sp.random_array((1500, 2000), density=0.01, rng=0, format="csr")
+    model = SVR().fit(X[:600], X[:600].sum(axis=1))
+    new, step = X[-5:].toarray(), 1e-7 * np.random.default_rng(0).normal(size=2000)
+    expected = (model.predict(new + step) - model.predict(new - step)) / 2
+    np.testing.assert_allclose(model.gradient(X)[-5:] @ step, expected, rtol=1e-4)
+
+
+def test_gradient_refuses_what_it_cannot_know(data):
+    X, y = data
+    with pytest.raises(NotFittedError):
+        SVR().gradient(X)
+    with pytest.raises(InputError, match="expecting 3 features"):
+        SVR().fit(X, y).gradient(X[:, :2])
+    for kernel, rows in [("precomputed", X @ X.T), (without_gaps, X)]:
+        with pytest.raises(InputError, match="needs a named kernel"):
+            SVR(kernel=kernel).fit(rows, y).gradient(rows)

@@ -4,10 +4,11 @@ import importlib
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["SVR", "SVRCV", "InputError", "compare", "load"]
+__all__ = ["SVR", "SVRCV", "InputError", "NuSVR", "compare", "load"]
 
 if TYPE_CHECKING:
     from svrtune._utils.errors import InputError
+    from svrtune.estimators.nusvr import NuSVR
     from svrtune.estimators.svr import SVR
     from svrtune.estimators.svrcv import SVRCV, load
     from svrtune.study.compare import compare
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that the command line starts without scikit-learn and Numba.
 _HOMES = {
     "SVR": "estimators.svr",
+    "NuSVR": "estimators.nusvr",
     "SVRCV": "estimators.svrcv",
     "load": "estimators.svrcv",
     "compare": "study.compare",

@@ -176,15 +176,17 @@ class Columns:
 
     owner: str
     labels: list[Any] | None
-    count: int
+    count: int  # 0 for rows that are no table, such as a list of strings
 
     @property
     def _textual(self) -> bool:
         return self.labels is not None and all(isinstance(label, str) for label in self.labels)
 
     def publish(self, estimator: object) -> None:
-        vars(estimator)["n_features_in_"] = self.count
-        vars(estimator).pop("feature_names_in_", None)
+        for name in ("n_features_in_", "feature_names_in_"):
+            vars(estimator).pop(name, None)
+        if self.count:
+            vars(estimator)["n_features_in_"] = self.count
         if self._textual:
             vars(estimator)["feature_names_in_"] = np.array(self.labels, dtype=object)
 

@@ -1,6 +1,7 @@
 """One tile of kernel values, by whichever way suits the kernel and the rows."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -90,14 +91,13 @@ def _finish(tile: Array, a2: Array, b2: Array, formula: Formula) -> Array:
     return tile
 
 
-def _of_function(kernel: Kernel, a: Points, b: Points) -> Floats:
-    assert kernel.function is not None
-    found = np.array(dense(kernel.function(a.X, b.X)), dtype=np.float64, order="C")
-    if found.shape != (len(a), len(b)) or not np.isfinite(found).all():
-        raise InputError(
-            f"the kernel function must return finite values of shape {(len(a), len(b))}; "
-            f"got shape {found.shape}"
-        )
+def checked_values(returned: Any, shape: tuple[int, int]) -> Floats:
+    """What a kernel function returned, as a new array."""
+    found = np.array(dense(returned), dtype=np.float64, order="C")
+    if found.shape != shape:
+        raise InputError(f"the kernel function must return shape {shape}; got {found.shape}")
+    if not np.isfinite(found).all():
+        raise InputError("the kernel function returned NaN or infinity; its values must be finite")
     return found
 
 
@@ -108,9 +108,9 @@ def _by_differences(kernel: Kernel, points: Points) -> bool:
 
 def values(kernel: Kernel, a: Points, b: Points, space: Array | None = None) -> Array:
     """The matrix K(a, b) in one piece, in the precision of the points. It may lie in `space`."""
-    if kernel.function is not None:
-        return _of_function(kernel, a, b)
     shape = len(a), len(b)
+    if kernel.function is not None:
+        return checked_values(kernel.function(a.X, b.X), shape)
     out = np.empty(shape, b.norms.dtype) if space is None else space[: math.prod(shape)]
     out = out.reshape(shape)
     if _by_differences(kernel, a) and not is_sparse(b.X):

@@ -80,7 +80,7 @@ def _pull(z: Floats, t: float, move: Floats, shrink: float, bound: Floats) -> fl
     return total
 
 
-def _root(rising: Callable[[float], float], low: float, high: float, tol: float) -> float:
+def root(rising: Callable[[float], float], low: float, high: float, tol: float) -> float:
     from scipy.optimize import brentq
 
     if rising(low) >= 0:
@@ -91,13 +91,13 @@ def _root(rising: Callable[[float], float], low: float, high: float, tol: float)
 def _balance(z: Floats, total: float, shrink: float, bound: Floats) -> float:
     """The t at which P(z - t) sums to `total`."""
     reach, ones = float(np.abs(z).max() + bound.max() + shrink), np.ones(len(z))
-    return _root(lambda t: total - _pull(z, t, ones, shrink, bound), -reach, reach, 1e-15 * reach)
+    return root(lambda t: total - _pull(z, t, ones, shrink, bound), -reach, reach, 1e-15 * reach)
 
 
 def line_search(
     z: Floats, move: Floats, slope: float, bend: float, shrink: float, bound: Floats
 ) -> float:
-    return _root(lambda t: slope + t * bend - _pull(z, t, move, shrink, bound), 0.0, 1.0, 1e-9)
+    return root(lambda t: slope + t * bend - _pull(z, t, move, shrink, bound), 0.0, 1.0, 1e-9)
 
 
 def _newton_point(

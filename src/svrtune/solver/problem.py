@@ -24,6 +24,7 @@ class Problem:
     bound: Floats
     epsilon: float
     max_iter: int = -1  # a negative number means the default budget
+    nu: float | None = None  # if given, ε is to be found; see nu.py
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Solution:
     beta: Floats
     residual: Floats  # y - Kβ
     intercept: float
+    epsilon: float
     iterations: int
     gap: float
     converged: bool

@@ -1,6 +1,8 @@
 """The state of one solve, and the moves that improve it."""
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +14,7 @@ from svrtune.kernels.gram import Block
 from svrtune.kernels.points import Points
 from svrtune.solver import linear
 from svrtune.solver.newton import DenseSystem, newton
+from svrtune.solver.nu import Quota, find_tube
 from svrtune.solver.problem import Problem, default_budget, is_stiff, residual, support_of
 from svrtune.solver.rounding import rounding_of, settle
 from svrtune.solver.rules import are_free, converged
@@ -53,6 +56,7 @@ class Run:
         self.space = np.empty(0, np.float32)
         self.exact = True  # whether r is free of float32's rounding
         self.rounding = 0.0  # the most that was seen of it
+        self.waiting = 0.0  # the bounds of the rows that a sweep has yet to take in
 
     @cached_property
     def fast(self) -> Points:
@@ -85,9 +89,57 @@ class Run:
         self.rounding = max(self.rounding, rounding_of(self.r, p.points.norms, exact))
         return settle(self.r, self.beta, p.bound, p.epsilon, tol, self.rounding, exact)
 
+    def quota(self, beta: Floats) -> Quota | None:
+        """For a ν-SVR, as the rows with these coefficients see it."""
+        if (nu := self.problem.nu) is None:
+            return None
+        elsewhere = float(np.abs(self.beta).sum() - np.abs(beta).sum())
+        return Quota(nu, float(self.problem.bound.sum()) - self.waiting, elsewhere)
+
+    def meets_quota(self) -> bool:
+        quota = self.quota(self.beta)
+        return quota is None or quota.is_met(self.beta, self.problem.epsilon)
+
+    def steer(
+        self, method: Callable[[float], object], r: Floats, beta: Floats, bound: Floats, tol: float
+    ) -> None:
+        """Have `method` bring the gap of these rows to `tol`. For a ν-SVR, also find their ε.
+
+        Searching within each block shares its kernel values among all the trials.
+        """
+        quota = self.quota(beta)
+        if quota is None or not quota.is_in_reach(beta):
+            method(tol)
+            return
+
+        def at(epsilon: float, aim: float) -> float:
+            self.problem = replace(self.problem, epsilon=epsilon)
+            self.iterations += self.iterations < self.budget  # so that no search is endless
+            method(aim)
+            return self.problem.epsilon
+
+        epsilon = find_tube(at, r, beta, bound, self.problem.epsilon, quota, tol)
+        self.problem = replace(self.problem, epsilon=epsilon)
+
+    def steer_all(self, method: Callable[[float], None], tol: float) -> None:
+        """`steer` on all rows, for a method that may put a new array in the place of `r`."""
+        r = self.r
+
+        def in_place(aim: float) -> None:
+            method(aim)
+            r[:], self.r = self.r, r
+
+        self.steer(in_place, r, self.beta, self.problem.bound, tol)
+
     def smo(self, K: Block, r: Floats, beta: Floats, bound: Floats, tol: float) -> None:
         """Descend until the gap is `tol`, the budget is spent or Newton would be cheaper."""
-        epsilon, start = self.problem.epsilon, self.iterations
+        start = self.iterations
+        self.steer(lambda aim: self._descend(K, r, beta, bound, aim, start), r, beta, bound, tol)
+
+    def _descend(
+        self, K: Block, r: Floats, beta: Floats, bound: Floats, tol: float, start: int
+    ) -> None:
+        epsilon = self.problem.epsilon
         space = working_space(len(r), self.resources.memory)
         work = work_slice(len(r))
         while self.iterations < self.budget:
@@ -109,6 +161,16 @@ class Run:
             if self.needs_newton(self.iterations - start, K.scale, beta, tol, free):
                 self.use_newton = True
                 return
+
+    def newton(self, K: Floats, r: Floats, beta: Floats, bound: Floats, tol: float) -> bool:
+        """Returns whether the gap of these rows fell to `tol`."""
+        system = DenseSystem(K)
+
+        def method(aim: float) -> None:
+            newton(system, r, beta, bound, self.problem.epsilon, aim, self.proceed)
+
+        self.steer(method, r, beta, bound, tol)
+        return converged(*survey(r, beta, bound, self.problem.epsilon)[:2], tol)
 
     def crowded(self, rows: int, free: int) -> bool:
         """Whether no working set on the matrix of so many rows can hold the free ones."""
@@ -177,15 +239,18 @@ class Run:
         """
         bound, random = self.problem.bound, np.random.default_rng(0)
         order = random.permutation(np.flatnonzero(bound))
+        self.waiting = float(bound.sum())
         for part in np.array_split(
             order, math.ceil(len(order) / min(_SWEEP_ROWS, self.block_rows // 2))
         ):
             gain, cost, _ = self.survey()
             if converged(gain, cost, tol) or self.use_newton or self.iterations >= self.budget:
-                return
+                break
+            self.waiting -= float(bound[part].sum())
             free = np.flatnonzero(are_free(self.beta, bound))
             rows = np.union1d(part, random.permutation(free)[: len(part)])
             self.improve(rows, max(tol, 0.01 * (gain - cost)))
+        self.waiting = 0.0
 
     def improve_worst(self, tol: float, gap: float) -> None:
         n = len(self.r)
@@ -224,8 +289,7 @@ class Run:
         every = p.points if self.use_newton else self.fast
         points, r, beta, bound = every[rows], self.r[rows], self.beta[rows], p.bound[rows]
         if self.use_newton:
-            system = DenseSystem(gram.values(p.kernel, points, points))
-            if not newton(system, r, beta, bound, p.epsilon, target, self.proceed):
+            if not self.newton(gram.values(p.kernel, points, points), r, beta, bound, target):
                 if not self.restarted and self.proceed():
                     # Rounding can lead SMO so far astray that it is a worse start than none.
                     self.restarted, self.beta[:], self.r = True, 0, p.y.copy()

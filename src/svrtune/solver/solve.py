@@ -9,6 +9,7 @@ from svrtune._utils.resources import Resources
 from svrtune.kernels import gram
 from svrtune.kernels.gram import Block
 from svrtune.solver.landmarks import LINEAR, lift
+from svrtune.solver.nu import first_tube
 from svrtune.solver.problem import Problem, Solution, primal, residual
 from svrtune.solver.rules import converged
 from svrtune.solver.run import Run
@@ -16,6 +17,7 @@ from svrtune.solver.smo import trustworthy
 from svrtune.solver.storage import takes_whole_matrix
 
 _FALSE_ENDS = 4  # being "done" this often shows that float32 cannot hold a problem
+_SEARCHES = 4  # for a ν-SVR's tube; one is nearly always enough
 _AIM = 0.85  # of the tolerance, so that rounding seldom tips the final check
 _TIGHTEST = 0.005  # of the tolerance, for a line that is slack
 
@@ -35,7 +37,7 @@ def _begin(run: Run, tol: float, shared: Block | None, residual_known: bool) -> 
         points = run.fast if known is None else p.points
         run.r, run.exact = residual(p.kernel, points, p.y, run.beta, known, resources), False
     if is_line:
-        run.linear(tol)
+        run.steer_all(run.linear, tol)
     if shared is None and not whole and not run.beta.any():
         run.sweep(tol)
     return shared
@@ -68,6 +70,23 @@ def _finish(run: Run, tol: float, shared: Block | None, verify: bool) -> Block |
             run.use_newton |= bool(drifting) and not run.newton_failed
 
 
+def _settle(run: Run, tol: float, shared: Block | None, verify: bool) -> Block | None:
+    """`_finish`, which leaves a ν-SVR's norm wrong if it was cut short or had nothing to do."""
+
+    def finish(aim: float) -> None:
+        nonlocal shared
+        shared = _finish(run, aim, shared, verify)
+
+    finish(tol)
+    for _ in range(_SEARCHES):
+        if run.meets_quota() or run.iterations >= run.budget:
+            break
+        run.steer_all(finish, tol)
+        run.exact = False  # a blend has the rounding of both its ends
+        finish(tol)
+    return shared
+
+
 def solve(
     problem: Problem,
     tol: float,
@@ -84,19 +103,21 @@ def solve(
     """
     if resources.gpu is not None:
         resources = resources.with_memory(min(resources.memory, resources.gpu.memory))
+    if problem.nu is not None:
+        problem = replace(problem, epsilon=first_tube(problem.y, problem.nu))
     beta, r = start or (np.zeros(len(problem.y)), None)
     run, aim = Run(problem, resources, beta, problem.y.copy() if r is None else r), tol
     shared = _begin(run, tol, shared, r is not None)
     earlier = [(beta.copy(), run.r.copy())] if verify and run.exact else []
-    shared = _finish(run, tol, shared, verify)
+    shared = _settle(run, tol, shared, verify)
     while verify and aim > _TIGHTEST * tol and run.is_slack():
         aim /= 10
         if shared is None:
-            run.linear(aim)
-        shared = _finish(run, aim, shared, verify)
+            run.steer_all(run.linear, aim)
+        shared = _settle(run, aim, shared, verify)
     # Any intercept between gain and cost is optimal; the middle has the least violation.
-    gain, cost, _ = run.survey()
-    intercept, done = 0.5 * (gain + cost), converged(gain, cost, tol)
+    problem, (gain, cost, _) = run.problem, run.survey()
+    intercept, done = 0.5 * (gain + cost), converged(gain, cost, tol) and run.meets_quota()
     if verify and not done:
         # Short of the optimum, the last β can predict far worse than an earlier one, or none.
         reached = [(beta, run.r), *earlier, (np.zeros(len(beta)), problem.y)]
@@ -104,7 +125,7 @@ def solve(
         intercept = primal(problem, beta, run.r)[1]
     ending = run.iterations, max(gain - cost, 0.0), done
     suits_single = 0 < run.rounding < tol and run.fast.is_single and not run.use_newton
-    return Solution(beta, run.r, intercept, *ending, beta, suits_single)
+    return Solution(beta, run.r, intercept, problem.epsilon, *ending, beta, suits_single)
 
 
 def solve_for_model(
