@@ -7,7 +7,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.svm import SVR
+from sklearn.svm import SVR, NuSVR
 
 CACHE_MB = 2000
 FOLDS = KFold(5, shuffle=True, random_state=0)
@@ -22,6 +22,16 @@ def intelex_svr(**params):
 
 def sklearn_svr(**params):
     return SVR(cache_size=CACHE_MB, **params)
+
+
+def intelex_nusvr(**params):
+    from sklearnex.svm import NuSVR as IntelexNuSVR
+
+    return IntelexNuSVR(cache_size=CACHE_MB, **params)
+
+
+def sklearn_nusvr(**params):
+    return NuSVR(cache_size=CACHE_MB, **params)
 
 
 def reference_grid(columns: int) -> dict[str, list[float]]:

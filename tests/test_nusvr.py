@@ -45,7 +45,6 @@ def test_defaults_are_scikit_learns():
         {"nu": 0.05, "C": 30, "gamma": "auto"},
         {"nu": 1.0},
         {"nu": 0.9, "C": 100, "gamma": 3},  # no tube, and a norm below its limit
-        {"C": 1e-4},  # no free rows, so that a range of tubes is optimal
         {"C": 1e-4, "nu": 0.333},
         {"kernel": "linear", "C": 3},
         {"kernel": "poly", "degree": 2, "coef0": 1.0},
@@ -61,6 +60,16 @@ def test_agrees_with_libsvm(data, params):
         np.testing.assert_array_equal(getattr(ours, name), getattr(theirs, name))
     np.testing.assert_allclose(ours.dual_coef_, theirs.dual_coef_, atol=0.03 * ours.C)
     assert_optimal(ours, X[:200], y[:200])
+
+
+def test_without_free_rows_the_edges_lie_midway_between_rows(data):
+    X, y = data
+    model = NuSVR(C=1e-6).fit(X, y)
+    ordered = np.sort(y)
+    lower, upper = ordered[99:101].mean(), ordered[299:301].mean()
+    assert model.n_support_ == 200
+    assert model.epsilon_ == pytest.approx((upper - lower) / 2, abs=1e-4)
+    np.testing.assert_allclose(model.predict(X), (upper + lower) / 2, atol=1e-4)
 
 
 def test_weights_and_precomputed_kernels_agree_with_libsvm(data):

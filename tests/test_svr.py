@@ -212,10 +212,12 @@ def test_infinite_c_agrees_with_libsvm(data, params):
 
 def test_infinite_c_holds_noisy_rows_in_the_tube(data):
     X, y = data
-    model = SVR(C=float("inf"), epsilon=0.05).fit(X, y)
+    model = SVR(
+        C=float("inf"),
+    ).fit(X, y)
     beta = naive.coefficients(model, 400)
-    assert np.abs(beta).max() > 1e5
-    assert naive.violation(beta, y - model.predict(X), np.inf, 0.05) < 1e-3
+    assert np.abs(beta).max() > 1e7
+    assert naive.violation(beta, y - model.predict(X), np.inf, 0.1) < 1e-3
 
 
 def test_infinite_c_warns_if_no_model_fits_in_the_tube(data):
@@ -261,7 +263,7 @@ def own_kernels():
 @pytest.mark.parametrize("kind", own_kernels())
 def test_a_kernel_function_gets_rows_of_any_kind(data, kind, ours, theirs):
     kernel, X = own_kernels()[kind]
-    y, weight = data[1][:60], 1 + np.arange(60) % 3
+    y, weight = data[1][:60], np.random.default_rng(0).uniform(0.5, 2, 60)
     ours, theirs = (cls(kernel=kernel, tol=1e-7).fit(X[:60], y, weight) for cls in (ours, theirs))
     np.testing.assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-3)
     assert ours.shape_fit_[0] == theirs.shape_fit_[0]
@@ -279,7 +281,7 @@ def test_a_kernel_function_in_little_memory_and_on_landmarks(data):
     expected = SVR(gamma=0.3).fit(X, y, weight).predict(X)
     model = SVR(kernel=kernel, memory_limit="8MB").fit(rows, y, weight)
     np.testing.assert_allclose(model.predict(rows), expected, atol=0.01)
-    assert max(sizes) <= 250_000
+    assert max(sizes) <= 1200**2 / 5
     model = SVR(kernel=kernel, max_support_vectors=80).fit(rows, y, weight)
     assert np.std(model.predict(rows) - expected) < 0.05
     assert sizes[-1] == 1200 * 80

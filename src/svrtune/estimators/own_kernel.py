@@ -40,7 +40,7 @@ def numbered(rows: Ints) -> Points:
 
 
 def as_rows(X: Any) -> Any:
-    """X as a kernel function gets it: as it was given, but a list of lists of numbers as an array."""
+    """X for a kernel function: as it was given, except that lists of numbers become a matrix."""
     if is_sparse(X):
         X = X.tocsr()
     elif isinstance(X, list | tuple):

@@ -131,7 +131,7 @@ class BaseSVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(
                 "device='cuda' needs a named kernel, not a precomputed or callable one"
             )
-        solve = solve_hard_tube if C == math.inf else solve_for_model
+        solve = solve_hard_tube if math.isinf(C) else solve_for_model
         with working(self.n_jobs, memory, gpu) as resources:
             solution = solve(problem, training.landmarks, tol * spread, resources)
         return solution, solution.intercept + offset
@@ -168,11 +168,11 @@ class BaseSVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         solution, intercept = self._solve(training, y[used], weight[used])
         kernel, points = training.kernel, training.points
         if kernel.function is not None:  # the model must not hold on to the solver's matrix
-            own = callable(self.kernel)
-            kernel = Kernel("callable", function=self.kernel) if own else Kernel("precomputed")
+            function = self.kernel if callable(self.kernel) else None
+            kernel = Kernel("precomputed" if function is None else "callable", function=function)
             points = Points.of(np.empty((len(used), 0)))
         expansion, support = expansion_of(kernel, points, training.centre, solution.coef, intercept)
-        if not solution.converged and self.C == math.inf:
+        if not solution.converged and math.isinf(self.C):
             warnings.warn(
                 f"C=inf needs every row within epsilon={solution.epsilon:g} of the model, and no "
                 f"such model was found in {solution.iterations} iterations. Use a finite C, or "
@@ -334,6 +334,6 @@ class SVR(BaseSVR):
         self.epsilon = epsilon
 
     def _loss(self) -> tuple[float, float, float | None]:
-        hard = isinstance(self.C, float | np.floating) and self.C == math.inf
+        hard = isinstance(self.C, float | np.floating) and np.isposinf(self.C)
         C = math.inf if hard else checks.number("C", self.C, 0, True)
         return C, checks.number("epsilon", self.epsilon, 0), None

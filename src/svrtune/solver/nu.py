@@ -24,6 +24,7 @@ type Method = Callable[[float, float], float]
 
 _MOST_TRIALS = 200  # far more than halving the range of y down to rounding takes
 _SAME = 1e-11  # a share by which two norms differ through rounding alone
+_DUST = 1e-14  # of the largest coefficient
 # A solve's norm is as uncertain as if ε were off by its tolerance. So that tolerance is a share:
 _FIRST = 0.03  # of the gap at the start,
 _LOOSE = 0.3  # then of the doubt that is left about ε,
@@ -42,9 +43,11 @@ class Quota:
     def share(self, beta: Floats) -> float:
         return (self.elsewhere + float(np.abs(beta).sum())) / self.total
 
+    def is_full(self, beta: Floats) -> bool:
+        return abs(self.share(beta) / self.nu - 1) <= _SAME
+
     def is_met(self, beta: Floats, epsilon: float) -> bool:
-        excess = self.share(beta) / self.nu - 1
-        return abs(excess) <= _SAME or (epsilon == 0 and excess < 0)
+        return self.is_full(beta) or (epsilon == 0 and self.share(beta) < self.nu)
 
     def is_in_reach(self, beta: Floats) -> bool:
         """These rows keep their sum, and their norm is never less than that."""
@@ -63,6 +66,11 @@ class _Trial:
 def first_tube(y: Floats, nu: float) -> float:
     """A guess: half of the tube that a constant needs."""
     return float(np.quantile(np.abs(y - np.median(y)), 1 - nu)) / 2
+
+
+def _remove_dust(beta: Floats, bound: Floats) -> None:
+    """A coefficient that only rounding keeps off zero would pin an edge of the tube to its row."""
+    beta[np.abs(beta) < _DUST * np.abs(beta).max() * bound / bound.max()] = 0
 
 
 def _best_tube(r: Floats, beta: Floats, bound: Floats, guess: float) -> float:
@@ -117,7 +125,8 @@ def find_tube(
         if gap(epsilon) > aim:
             break
         if quota.is_met(beta, epsilon):
-            if quota.is_met(beta, math.inf):
+            if quota.is_full(beta):
+                _remove_dust(beta, bound)
                 epsilon = _best_tube(r, beta, bound, epsilon)
             if gap(epsilon) <= tol:
                 break
@@ -134,6 +143,7 @@ def find_tube(
             continue
         ends[not narrow], width = other, abs(other.epsilon - epsilon)
         epsilon, beta[:], r[:] = _blend(ends[True], ends[False], quota)
+        _remove_dust(beta, bound)
         left = gap(best := _best_tube(r, beta, bound, epsilon))
         if left <= tol:
             return best
