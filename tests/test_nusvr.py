@@ -119,6 +119,13 @@ def test_ties_make_the_norm_jump(kernel, nu):
     assert_optimal(NuSVR(kernel=kernel, nu=nu).fit(X, y), X, y)
 
 
+def test_a_norm_that_rises_steeply_beside_a_flat_stretch():
+    X, y = table(20, 10)
+    y = np.maximum(y, 0.5)
+    for nu in (1e-4, 1e-3, 1e-2):
+        assert_optimal(NuSVR(kernel="linear", nu=nu, C=1000).fit(X, y), X, y)
+
+
 @pytest.mark.parametrize("rows", [1, 2, 3, 4, 9])
 def test_few_rows(rows):
     X, y = table(rows)

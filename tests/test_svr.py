@@ -336,3 +336,9 @@ def test_gradient_refuses_what_it_cannot_know(data):
     for kernel, rows in [("precomputed", X @ X.T), (without_gaps, X)]:
         with pytest.raises(InputError, match="needs a named kernel"):
             SVR(kernel=kernel).fit(rows, y).gradient(rows)
+
+
+def test_equal_rows_have_no_variance_whatever_their_weights():
+    for weight in np.random.default_rng(0).uniform(0.1, 3, (20, 3)):
+        model = SVR(kernel="poly", epsilon=0).fit(np.ones((3, 1)), [1.0, 2.0, 4.0], weight)
+        assert model.fit_status_ == 0

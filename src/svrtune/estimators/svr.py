@@ -21,7 +21,7 @@ from svrtune.estimators import checks
 from svrtune.estimators.own_kernel import Against, as_rows, known_kernel, numbered, shape_of
 from svrtune.kernels.gram import centre_for
 from svrtune.kernels.points import Points
-from svrtune.kernels.table import NAMES, Kernel
+from svrtune.kernels.table import NAMES, SAME_POINT, Kernel
 from svrtune.model.predictor import Expansion, Predictor, Term, expansion_of
 from svrtune.solver.hard_tube import solve_hard_tube
 from svrtune.solver.landmarks import choose_landmarks
@@ -47,7 +47,9 @@ def _variance(points: Points, centre: Floats | None, weight: Floats) -> float:
     """Of all cells together, with each row counted by its weight."""
     share, origin = weight / weight.sum(), 0 if centre is None else centre
     offsets = share @ points.X
-    within = share @ points.norms - offsets @ offsets
+    squares = share @ points.norms
+    within = squares - offsets @ offsets
+    within = within if within > SAME_POINT * squares else 0.0
     return float(within / len(offsets) + np.var(offsets + origin))
 
 

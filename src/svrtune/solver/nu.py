@@ -117,7 +117,7 @@ def find_tube(
         gain, cost, _ = survey(r, beta, bound, epsilon)
         return gain - cost
 
-    final, last = _FINAL * tol, None
+    final, last, streak = _FINAL * tol, None, 0
     aim = max(_FIRST * gap(epsilon), final)
     ends: dict[bool, _Trial] = {}  # by whether the tube is too narrow
     for _ in range(_MOST_TRIALS):
@@ -134,6 +134,7 @@ def find_tube(
             continue
         before, last = last, _Trial(epsilon, aim, quota.share(beta), beta.copy(), r.copy())
         narrow = last.share > quota.nu
+        streak = streak + 1 if before and (before.share > quota.nu) == narrow else 0
         ends[narrow], other = last, ends.pop(not narrow, None)
         if other is None or (other.tol > aim and abs(other.epsilon - epsilon) < other.tol):
             # So near, a looser trial may even lie on the wrong side.
@@ -150,7 +151,8 @@ def find_tube(
         if width < final and other.tol <= final:
             final /= 2
         aim = min(aim, max(_LOOSE * min(left, width), final))
-        # Leaning toward the farther end replaces that one, so that both close in.
+        # Leaning toward the farther end replaces that one, so that both close in. Beside a jump,
+        # trials still fall on one side again and again, and only halving helps.
         far = max(last.epsilon - epsilon, other.epsilon - epsilon, key=abs)
-        epsilon += math.copysign(min(aim, abs(far)) / 2, far)
+        epsilon += far / 2 if streak > 1 else math.copysign(min(aim, abs(far)) / 2, far)
     return epsilon
