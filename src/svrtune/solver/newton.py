@@ -22,6 +22,7 @@ from svrtune.solver.selection import survey
 
 _INNER_STEPS, _SOLVES = 40, 4
 _DEFECT = 0.01  # of the tolerance, that a solve may leave
+_DRIFT = 1e-9  # of ‖β‖₁, by which a step may change Σβ
 
 
 class System(Protocol):
@@ -151,6 +152,8 @@ def _proximal_step(
         target, Kd, db = _newton_point(system, w, p, free, total, sigma, tol)
         move = sigma * (Kd + db)
         feasible = (target[free] * p[free] >= 0).all() and (np.abs(target) <= bound).all()
+        # With a huge σ, z keeps too few digits for `_balance` to make the sum right.
+        feasible &= bool(len(free)) or abs(target.sum() - total) <= _DRIFT * np.abs(target).sum()
         if feasible and np.abs(project(z - move, shrink, bound) - target).max() <= sigma * tol:
             return (target, r - Kd, b + db), step
         d = target - w
@@ -170,17 +173,19 @@ def newton(
     epsilon: float,
     tol: float,
     proceed: Callable[[], bool],
+    doubt: float = 0.0,
 ) -> bool:
     """Improve β and r in place until the gap is at most `tol`. Returns whether it got there.
 
-    `proceed` is called before each Newton step, and ends the work by returning False.
+    `proceed` is called before each Newton step, and ends the work by returning False. The first
+    step is sized for a gap of at least `doubt`: one sized for a tiny gap is too bold to be found.
     """
     gain, cost, _ = survey(r, beta, bound, epsilon)
     if gain - cost <= tol:
         return True
     b = 0.5 * (gain + cost)
     ceiling = 1e14 / system.size  # beyond it, the ridge 1/σ is lost in rounding
-    sigma = min(float(np.abs(beta).max() or bound.max()) / (gain - cost), ceiling)
+    sigma = min(float(np.abs(beta).max() or bound.max()) / max(gain - cost, doubt), ceiling)
     failures = 0
     while gain - cost > tol and failures < 6:
         try:

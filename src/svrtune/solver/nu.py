@@ -95,12 +95,15 @@ def _deviations(share: float) -> float:
     return -NormalDist().inv_cdf(min(max(share, 1e-300), 1) / 2)
 
 
-def _distance(last: _Trial, before: _Trial | None, nu: float) -> float:
-    """How far off ε seems. It is about linear in `_deviations`, with the errors' size as slope."""
+def _distance(last: _Trial, before: _Trial | None, nu: float, most: float) -> float:
+    """How far off ε seems. It is about linear in `_deviations`, with the errors' size as slope.
+
+    `most` limits a first step.
+    """
     reached = _deviations(last.share)
     missing = abs(_deviations(nu) - reached)
     if before is None or before.epsilon == last.epsilon:
-        return missing * float(np.abs(last.r - np.median(last.r)).mean())
+        return min(missing * float(np.abs(last.r - np.median(last.r)).mean()), most)
     moved, gained = last.epsilon - before.epsilon, reached - _deviations(before.share)
     return abs(moved) * (min(missing / abs(gained), _GROWTH) if gained * moved > 0 else _GROWTH)
 
@@ -118,7 +121,8 @@ def find_tube(
         return gain - cost
 
     final, last, streak = _FINAL * tol, None, 0
-    aim = max(_FIRST * gap(epsilon), final)
+    doubt = max(gap(epsilon), tol)  # from a good start, ε is off by no more than the gap
+    aim = max(_FIRST * doubt, final)
     ends: dict[bool, _Trial] = {}  # by whether the tube is too narrow
     for _ in range(_MOST_TRIALS):
         epsilon = method(epsilon, aim)
@@ -138,7 +142,7 @@ def find_tube(
         ends[narrow], other = last, ends.pop(not narrow, None)
         if other is None or (other.tol > aim and abs(other.epsilon - epsilon) < other.tol):
             # So near, a looser trial may even lie on the wrong side.
-            distance = _distance(last, before, quota.nu)
+            distance = _distance(last, before, quota.nu, doubt)
             aim = min(aim, max(_LOOSE * distance, aim / 4, final))
             epsilon = max(epsilon + (distance + aim / 2) * (1 if narrow else -1), 0.0)
             continue
