@@ -4,7 +4,6 @@ import pytest
 import scipy.sparse as sp
 from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from svrtune import SVR, InputError, NuSVR
 
@@ -25,13 +24,6 @@ def assert_optimal(model, X, y):
     assert share == pytest.approx(model.nu, rel=1e-9) or (model.epsilon_ == 0 and share < model.nu)
     violation = naive.violation(beta, y - model.predict(X), model.C, model.epsilon_)
     assert violation <= 0.51 * model.tol * y.std()
-
-
-@parametrize_with_checks([NuSVR()])
-def test_scikit_learn_checks(estimator, check):
-    if "sample_weight_equivalence" in str(check):
-        estimator.set_params(tol=1e-11)
-    check(estimator)
 
 
 def test_defaults_are_scikit_learns():
@@ -163,3 +155,10 @@ def test_stopping_short_warns(data, most):
 def test_bad_parameters(data, params):
     with pytest.raises(InputError, match=f"{next(iter(params))} must"):
         NuSVR(**params).fit(*data)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_line_through_ties_with_few_support_vectors(seed):
+    X, y = table(2600, 2, seed)
+    y = np.maximum(y, 1)
+    assert_optimal(NuSVR(kernel="linear", nu=0.001, C=0.01).fit(X, y), X, y)

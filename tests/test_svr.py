@@ -16,7 +16,7 @@ from svrtune import SVR, SVRCV, InputError, NuSVR
 from svrtune.kernels.table import NAMES
 
 
-@parametrize_with_checks([SVR(), SVRCV()])
+@parametrize_with_checks([SVR(), NuSVR(), SVRCV()])
 @pytest.mark.filterwarnings("ignore:The tube")
 def test_scikit_learn_checks(estimator, check):
     if "sample_weight_equivalence" in str(check):
@@ -283,7 +283,8 @@ def test_a_kernel_function_in_little_memory_and_on_landmarks(data):
     np.testing.assert_allclose(model.predict(rows), expected, atol=0.01)
     assert max(sizes) <= 1200**2 / 5
     model = SVR(kernel=kernel, max_support_vectors=80).fit(rows, y, weight)
-    assert np.std(model.predict(rows) - expected) < 0.05
+    named = SVR(gamma=0.3, max_support_vectors=80).fit(X, y, weight)
+    assert model.score(rows, y) > named.score(X, y) - 0.02
     assert sizes[-1] == 1200 * 80
 
 

@@ -22,6 +22,7 @@ from svrtune.solver.selection import survey
 
 _INNER_STEPS, _SOLVES = 40, 4
 _DEFECT = 0.01  # of the tolerance, that a solve may leave
+_STEP_TOL = 0.05  # of the gap
 _DRIFT = 1e-9  # of ‖β‖₁, by which a step may change Σβ
 
 
@@ -178,7 +179,7 @@ def newton(
     """Improve β and r in place until the gap is at most `tol`. Returns whether it got there.
 
     `proceed` is called before each Newton step, and ends the work by returning False. The first
-    step is sized for a gap of at least `doubt`: one sized for a tiny gap is too bold to be found.
+    step is sized for a gap of at least `doubt`.
     """
     gain, cost, _ = survey(r, beta, bound, epsilon)
     if gain - cost <= tol:
@@ -190,7 +191,7 @@ def newton(
     while gain - cost > tol and failures < 6:
         try:
             found, steps = _proximal_step(
-                system, beta, r, bound, epsilon, sigma, b, 0.05 * (gain - cost), proceed
+                system, beta, r, bound, epsilon, sigma, b, _STEP_TOL * (gain - cost), proceed
             )
         except np.linalg.LinAlgError:
             found, ceiling = None, sigma / 10
@@ -198,7 +199,10 @@ def newton(
             failures += 1
             sigma /= 10
             continue
-        beta[:], r[:], b = found
+        (beta[:], r[:], b), before = found, gain - cost
         gain, cost, _ = survey(r, beta, bound, epsilon)
         sigma = min(sigma * (10 if steps <= 4 else 4 if steps <= 10 else 1.5), ceiling)
+        if gain - cost >= before and sigma * _STEP_TOL * (gain - cost) > bound.max():
+            # With such a σ, a step may be off by a whole bound and still pass as found.
+            sigma, failures = float(bound.max()) / (gain - cost), failures + 1
     return gain - cost <= tol

@@ -42,8 +42,7 @@ _LINEAR_ROUNDS = 50
 _SWEEP_ROWS, _NEIGHBOURHOOD = 1536, 2560  # blocks of these sizes are quick to fill and to solve
 _SAMPLED_ROWS = 500  # with fewer, the final check takes all rows
 _STEPS_IN_PLACE, _SMALL_SET = 4, 2048  # for each row; rows of a set that is always copied
-# Shares of the errors, for each try of Newton's method. A slight change of ε can move β far.
-_TUBE_DOUBTS = (0.1, 10.0)
+_TUBE_DOUBT = 0.1  # of the errors: a step sized for a slight change of ε would be too bold
 _EXCESS = 1e-4  # the share by which a line's objective may exceed its least
 
 
@@ -167,12 +166,10 @@ class Run:
     def newton(self, K: Floats, r: Floats, beta: Floats, bound: Floats, tol: float) -> bool:
         """Returns whether the gap of these rows fell to `tol`."""
         system = DenseSystem(K)
-        doubts = [0.0] if self.problem.nu is None else float(r.std()) * np.array(_TUBE_DOUBTS)
+        doubt = 0.0 if self.problem.nu is None else _TUBE_DOUBT * float(r.std())
 
         def method(aim: float) -> None:
-            for doubt in doubts:
-                if newton(system, r, beta, bound, self.problem.epsilon, aim, self.proceed, doubt):
-                    return
+            newton(system, r, beta, bound, self.problem.epsilon, aim, self.proceed, doubt)
 
         self.steer(method, r, beta, bound, tol)
         return converged(*survey(r, beta, bound, self.problem.epsilon)[:2], tol)
