@@ -26,13 +26,6 @@ HARD = {
 }
 
 
-def export(model, path):
-    if isinstance(model, SVR):
-        export_function(model._expansion, model._columns.labels, model._columns.count, path)
-    else:
-        model.export(path)
-
-
 def through_onnx(cli, model, feed):
     model.save("m.svr")
     cli("export", "m.svr", "--onnx", "m.onnx")
@@ -118,7 +111,7 @@ def test_onnx_takes_a_kernel_of_codes_alone(tmp_path):
 def test_an_svr_goes_to_onnx(tmp_path, data, kernel):
     X = pd.DataFrame(data[0] + 1, columns=["a", "b", "c"])
     model = SVR(kernel=kernel).fit(X[:80], data[1][:80])
-    export(model, tmp_path / "m.ONNX")
+    model.export(tmp_path / "m.ONNX")
     session = onnx_session(tmp_path / "m.ONNX")
     assert session.get_modelmeta().custom_metadata_map["columns"] == '["a", "b", "c"]'
     (found,) = session.run(None, {"X": np.vstack([X, [1, np.nan, 1]])})
@@ -131,7 +124,7 @@ def test_an_svr_goes_to_onnx(tmp_path, data, kernel):
 def test_an_svr_goes_to_libsvm_for_raw_rows(cli, data, kernel, empty_columns):
     X, y = sp.hstack([sp.csr_matrix(data[0] + 2), sp.csr_matrix((400, empty_columns))]), data[1]
     model = SVR(kernel=kernel, gamma=0.1).fit(X.tocsr()[:80], y[:80])
-    export(model, "m.libsvm")
+    model.export("m.libsvm")
     dump_svmlight_file(X, y, "raw", zero_based=False)
     subprocess.run(["svm-predict", "-q", "raw", "m.libsvm", "out"], check=True)
     np.testing.assert_allclose(np.loadtxt("out"), model.predict(X), atol=1e-9)
@@ -157,7 +150,7 @@ def test_what_cannot_be_exported_is_refused(tmp_path, data):
         (SVR(kernel=lambda A, B: A @ B.T).fit(X, y), "m.onnx", "a callable kernel cannot"),
     ):
         with pytest.raises(InputError, match=message):
-            export(model, tmp_path / name)
+            model.export(tmp_path / name)
     assert not list(tmp_path.iterdir())
 
 

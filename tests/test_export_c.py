@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from test_archive import RELEASED, rows_and_answers
-from test_export import HARD, export, only_codes
+from test_export import HARD, only_codes
 
 import svrtune
 from svrtune import SVR, SVRCV
@@ -78,7 +78,7 @@ def path(tmp_path):
 
 
 def agrees(model, path, X, y):
-    export(model, path)
+    model.export(path)
     compiled, expected = Compiled(path), model.predict(X)
     # A target far from zero has no digits left at that tolerance.
     tolerance = 1e-9 * np.min(np.std(y, axis=0)) + 2 * np.spacing(np.abs(expected).max())

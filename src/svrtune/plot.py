@@ -14,8 +14,8 @@ from matplotlib.axes import Axes
 from svrtune._utils.arrays import Floats, dense
 from svrtune._utils.errors import InputError, listing
 from svrtune.estimators import checks, inputs
+from svrtune.estimators.base_svr import BaseSVR
 from svrtune.estimators.parameters import conventions_of
-from svrtune.estimators.svr import SVR
 from svrtune.estimators.svrcv import SVRCV
 from svrtune.model.fitted import TargetModel
 from svrtune.report import column_charts, error_charts, search_charts
@@ -133,7 +133,7 @@ def effect(
 
 
 def tube(
-    model: SVR | SVRCV,
+    model: BaseSVR | SVRCV,
     X: Any,
     y: Any,
     feature: int | str | None = None,
@@ -159,7 +159,7 @@ def tube(
         dates, labels, rows = {}, checks.column_labels(X), dense(checks.matrix(X))
         places, named = list(range(rows.shape[1])), labels is not None
         names, y = labels or places, checks.target(y, len(rows), "SVR")
-        scale, epsilon, label, support = TargetTransform(), model.epsilon, "y", model.support_
+        scale, epsilon, label, support = TargetTransform(), model.epsilon_, "y", model.support_
 
         def predict(values: Floats, /) -> Floats:
             return model.predict(pd.DataFrame(values, columns=labels) if named else values)

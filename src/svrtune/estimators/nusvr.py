@@ -5,7 +5,7 @@ from typing import Any
 
 from svrtune._utils.errors import InputError
 from svrtune.estimators import checks
-from svrtune.estimators.svr import BaseSVR
+from svrtune.estimators.base_svr import BaseSVR
 
 
 class NuSVR(BaseSVR):

@@ -14,10 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 from svrtune._utils.arrays import Bools, Floats
 from svrtune._utils.resources import gpu_if_present
 from svrtune.estimators import checks
+from svrtune.estimators.base_svr import warn_unconverged
 from svrtune.estimators.fit import fit_model
 from svrtune.estimators.inputs import Encoder
 from svrtune.estimators.parameters import conventions_of
-from svrtune.estimators.svr import warn_unconverged
 from svrtune.estimators.tuned import Design, TunedSVR, as_fitted, design_of, line_of
 from svrtune.export.model_file.archive import read_model, write_model
 from svrtune.model import slopes

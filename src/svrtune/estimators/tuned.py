@@ -12,8 +12,8 @@ from svrtune._utils.errors import InputError
 from svrtune._utils.memory import memory_bytes
 from svrtune._utils.resources import working
 from svrtune.estimators import checks, inputs
+from svrtune.estimators.base_svr import warn_unconverged
 from svrtune.estimators.inputs import Encoder
-from svrtune.estimators.svr import warn_unconverged
 from svrtune.fitting.again import fit_again
 from svrtune.model import slopes
 from svrtune.model.fitted import Model

@@ -4,6 +4,7 @@ import numpy as np
 
 from svrtune._utils.arrays import Floats
 from svrtune.kernels.points import Points
+from svrtune.kernels.table import SAME_POINT
 
 RULES = ("scale", "auto")
 
@@ -19,5 +20,7 @@ def gamma_by(rule: str, points: Points, centre: Floats | None, weight: Floats) -
     share = weight / weight.sum()
     means = share @ points.X
     between = np.var(means if centre is None else means + centre)
-    total = float(share @ points.norms - means @ means + columns * between)
+    squares = share @ points.norms
+    within = squares - means @ means
+    total = float((within if within > SAME_POINT * squares else 0) + columns * between)
     return 1 / total if total > 0 else 1.0
