@@ -118,5 +118,8 @@ def test_mlflow(r, tmp_path, monkeypatch):
 
 
 def test_the_reference_is_current():
-    assert reference.PATH.read_text("utf-8") == reference.text(), "run python tests/reference.py"
+    """Only its names are compared, as help texts depend a little on Typer's version."""
+    page, expected = reference.PATH.read_text("utf-8"), reference.text()
+    names = set(re.findall(r"`(?:--[\w-]+`|[\w.]+\(.*?\)`)", expected))
+    assert {name for name in names if name not in page} == set(), "run python tests/reference.py"
     assert "| None |" not in reference.text()  # an option without a help text
