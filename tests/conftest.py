@@ -2,6 +2,8 @@ import os
 
 # Before Numba is imported. tests/on_gpu.sh sets it to 0, to run the same tests on a card.
 os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
+# Two processes run the tests, and BLAS threads that wait for a busy core spin for seconds.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import matplotlib
 import numpy as np

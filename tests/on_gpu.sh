@@ -6,9 +6,9 @@ data=$(realpath "${1:?give the folder that holds tables/}")
 cd "$(dirname "$0")/.."
 export NUMBA_ENABLE_CUDASIM=0
 
-python -m pytest tests/test_cuda.py
+python -m pytest -n 0 tests/test_cuda.py
 for tool in racecheck synccheck; do
     SVRTUNE_TEST_ROWS=300 compute-sanitizer --tool $tool --error-exitcode 1 \
-        python -m pytest tests/test_cuda.py -k "grid_scores or one_fit"
+        python -m pytest -n 0 tests/test_cuda.py -k "grid_scores or one_fit"
 done
 python benchmarks/gpu.py "$data"

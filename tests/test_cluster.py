@@ -90,6 +90,7 @@ def test_the_scheduler_option_in_a_process_without_a_client(client, cli):
 
 
 def test_without_workers_a_fit_says_so_and_keeps_its_time_limit(data):
+    SVRCV(search="nested", time_limit=60).fit(*data)  # compiles, which the limit would count
     with (
         LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as empty,
         pytest.warns(UserWarning, match="Waiting for a worker"),

@@ -32,6 +32,8 @@ def printed(code):
 
 def test_blas_limits_are_left_as_they_were_found():
     code = """
+with threadpoolctl.threadpool_limits(None):
+    threadpoolctl.threadpool_limits(2, "blas")
 before, entered, released = blas(), threading.Event(), threading.Event()
 
 def second_job():
@@ -45,7 +47,7 @@ with working(1):
     entered.wait()
 released.set()
 other.join()
-print(blas() == before)
+print(blas() == before == {2})
 
 def own_limit():
     with threadpoolctl.threadpool_limits(3, "blas"):
