@@ -1,8 +1,10 @@
 """One NuSVR.fit, beside scikit-learn and scikit-learn-intelex."""
 
+import itertools
+
 import numpy as np
 import peers
-from common import best_time, geomean, parser, standardise, tables
+from common import best_time, generated, geomean, parser, standardise, tables
 
 from svrtune import NuSVR
 
@@ -23,8 +25,8 @@ def main():
     )
     args = arguments.parse_args()
     makers = [NuSVR, peers.intelex_nusvr, peers.sklearn_nusvr]
-    for make in makers:
-        make().fit(np.eye(9), np.arange(9.0))
+    for make, params in itertools.product(makers, SETTINGS):
+        make(**params).fit(*generated(2000))
     print(
         "| table | rows | kernel | nu | C | svrtune | intelex | scikit-learn | fit | "
         "largest difference |"

@@ -1,5 +1,6 @@
 """A fit leaves its process as it found it, and keeps to its share of the machine."""
 
+import os
 import subprocess
 import sys
 
@@ -25,15 +26,17 @@ def elsewhere(job):
 
 
 def printed(code):
-    done = subprocess.run([sys.executable, "-c", PRELUDE + code], capture_output=True, text=True)
+    command, env = (
+        [sys.executable, "-c", PRELUDE + code],
+        {**os.environ, "OPENBLAS_NUM_THREADS": "2"},
+    )
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert not done.stderr
     return done.stdout.split()
 
 
 def test_blas_limits_are_left_as_they_were_found():
     code = """
-with threadpoolctl.threadpool_limits(None):
-    threadpoolctl.threadpool_limits(2, "blas")
 before, entered, released = blas(), threading.Event(), threading.Event()
 
 def second_job():
@@ -47,7 +50,7 @@ with working(1):
     entered.wait()
 released.set()
 other.join()
-print(blas() == before == {2})
+print(blas() == before)
 
 def own_limit():
     with threadpoolctl.threadpool_limits(3, "blas"):

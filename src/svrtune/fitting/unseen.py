@@ -25,7 +25,7 @@ from svrtune.model.records import Assessment
 from svrtune.search.average import best_model
 from svrtune.search.settings import Settings
 from svrtune.search.target_data import HeldOut, SearchResult, TargetData
-from svrtune.search.whole_tasks import run_whole
+from svrtune.search.whole_tasks import run_whole, sends_whole
 from svrtune.table.schema import Schema
 
 _TREE_SECONDS, _TREE_SECONDS_A_ROW = 0.3, 2e-5  # roughly what the boosted trees take
@@ -74,11 +74,15 @@ def search_all(
 
     def without(k: int, given: Resources) -> Unseen:
         train, test = splits[k]
-        paths = run_whole(partial(_fold_baselines, splits[k], settings), data, settings, given)
+        job = partial(
+            run_whole, partial(_fold_baselines, splits[k], settings), data, settings, given
+        )
+        # The search takes what time is left, but on a cluster short tasks best come last.
+        paths = None if sends_whole(settings, given) else job()
         weight = data.weight * np.bincount(train, minlength=rows)
         part = TargetData.of(data.name, data.X, data.y, weight, plans[k], data.source, data.roles)
         own = replace(settings, growth=len(data.unique) / len(part.unique))
-        return best_model(part, own, given).predictor(data.X[test], 1), paths
+        return best_model(part, own, given).predictor(data.X[test], 1), paths or job()
 
     def share(of_time: float) -> Resources:
         now = time.perf_counter()
