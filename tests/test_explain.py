@@ -180,3 +180,34 @@ def test_a_notebook_shows_the_verdict_and_the_summary_says_shared_things_once():
     assert all(verdict in text for verdict in model.verdict_ for text in shown.values())
     assert "Predicts &lt;b&gt;" in model._repr_html_()
     assert model.summary().count("Rows split") == 1
+
+
+def test_the_levels_of_groups_hide_no_driver():
+    r, group = np.random.default_rng(0), np.arange(400) // 40
+    X = r.normal(size=(400, 6))
+    X[:, 5] = r.normal(size=10)[group]
+    y = X[:, :3] @ [3, 2, 1] + 3 * r.normal(size=10)[group] + 0.3 * r.normal(size=400)
+    shares = SVRCV(effort="quick", outer_cv=5).fit(X, y, groups=group).feature_relevance_
+    np.testing.assert_allclose(
+        shares[:5] / shares[:5].sum(), np.array([9, 4, 1, 0, 0]) / 14, atol=0.06
+    )
+
+
+def test_a_spectrum_weighs_as_a_whole_beside_other_columns():
+    r = np.random.default_rng(0)
+    amounts, other = r.uniform(size=(120, 2)), r.normal(size=120)
+    spectra = amounts @ np.exp(-(((np.arange(60) - [[15], [40]]) / 9) ** 2))
+    X = np.column_stack([spectra + 0.002 * r.normal(size=spectra.shape), other])
+    model = SVRCV(spectra=list(range(60))).fit(X, 10 * amounts[:, 1] + 0.5 * other)
+    assert model.feature_relevance_[-1] == pytest.approx(0.25 / (0.25 + 100 / 12), abs=0.02)
+
+
+def test_a_linear_best_estimator_scales_its_columns_afresh():
+    r = np.random.default_rng(0)
+    X = r.normal(size=(200, 4))
+    X[:, 3] = X[:, 3] > 1
+    y, odd = X @ [2, 1, 0, 1] + 0.1 * r.normal(size=200), X * [1e3, 1, 1e-3, 1]
+    model = SVRCV(kernel="linear").fit(odd, y)
+    for rows in (odd, X):
+        found = clone(model.best_estimator_).fit(rows, y).predict(rows)
+        np.testing.assert_allclose(found, model.predict(odd), atol=0.005)

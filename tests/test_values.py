@@ -277,7 +277,7 @@ def test_predict_keeps_to_the_dates_of_the_fit(cli):
             cli("predict", "m.svr", "new.csv").splitlines()[1].split(",")[1]
         ) == pytest.approx(55, abs=1)
     assert "--date-format must fit" in cli(
-        "fit", "t.csv", "-t", "y", "--date-format", "%d", "--features", "at", fails=True
+        "fit", "t.csv", "-t", "y", "--date-format", "%Y", "--features", "at", fails=True
     )
     model = quick().fit(pd.DataFrame({"at": stamps.strftime("%d/%m/%Y")}), X0)
     with pytest.raises(

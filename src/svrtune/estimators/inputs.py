@@ -181,11 +181,11 @@ def prepare(
 class Encoder:
     """New rows as a matrix. Columns go by name where both they and the fit's have names."""
 
-    def __init__(self, schema: Schema, conventions: Conventions) -> None:
+    def __init__(self, schema: Schema, conventions: Conventions, owner: str = "SVRCV") -> None:
         self.schema, self.conventions = schema, conventions
         self._few_rows = FewRows(schema, conventions)
         self.columns = checks.Columns(
-            "SVRCV", schema.names if schema.named else None, len(schema.names)
+            owner, schema.names if schema.named else None, len(schema.names)
         )
 
     def __call__(self, X: Any, remarks: Remarks | None = None) -> Matrix:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from svrtune._utils.arrays import Floats, compact
+from svrtune._utils.arrays import Floats, Matrix, compact
 from svrtune._utils.errors import InputError
 from svrtune._utils.memory import memory_bytes
 from svrtune._utils.resources import working
@@ -50,6 +50,12 @@ def line_of(design: Design) -> tuple[Floats, Any]:
     return (coef[0], intercept[0]) if design.flat else (np.array(coef), np.array(intercept))
 
 
+def _is_plain_line(predictor: Predictor, schema: Schema) -> bool:
+    """Whether it is linear in columns that each have their own scale, and so has learnt none."""
+    own = (t.transform.only_scales and np.ptp(t.transform.scaling.factor) for t in predictor.terms)
+    return slopes.why_no_line(predictor, schema) is None and all(own)
+
+
 class TunedSVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """`SVRCV.best_estimator_`: the learnt preprocessing, kernel and parameters, without the search.
 
@@ -60,7 +66,7 @@ class TunedSVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     n_jobs, memory_limit : as in `SVR`.
 
     `fit` solves for new coefficients and holds all else fixed, so it takes the search's columns.
-    A linear model also takes other numeric columns, as `RFE` gives it, and scales them afresh.
+    A linear model scales its columns afresh, and so takes any numeric ones, as `RFE` gives it.
     """
 
     def __init__(
@@ -85,7 +91,7 @@ class TunedSVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _adopt(self, design: Design) -> Self:
-        self._fitted, self._encode = design, Encoder(design.schema, design.conventions)
+        self._fitted, self._encode = design, Encoder(design.schema, design.conventions, "TunedSVR")
         self._encode.columns.publish(self)
         return self
 
@@ -106,19 +112,21 @@ class TunedSVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         }
         return Predictor([replace(t, settings=replace(t.settings, **own)) for t in predictor.terms])
 
+    def _rows(
+        self, X: Any, y: Any, sample_weight: Any, new: bool
+    ) -> tuple[Schema, Matrix, Floats, Floats]:
+        conventions = self.design.conventions
+        if new:
+            given, weight, _ = inputs.prepare(X, y, sample_weight, None, None, conventions)
+            return given.schema, given.X, given.Y, weight
+        encode = Encoder(self.design.schema, conventions, "TunedSVR")
+        count = (rows := compact(encode(X))).shape[0]
+        return encode.schema, rows, encode.targets(y, count), checks.weights(sample_weight, count)
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve each SVR once, on these rows."""
         design, new = self.design, self._takes_as_new(X := as_frame(X))
-        if new:
-            given, weight, _ = inputs.prepare(X, y, sample_weight, None, None, design.conventions)
-            design, rows, Y = replace(design, schema=given.schema), given.X, given.Y
-        else:
-            encode = Encoder(design.schema, design.conventions)
-            rows = compact(encode(X))
-            Y, weight = (
-                encode.targets(y, rows.shape[0]),
-                checks.weights(sample_weight, rows.shape[0]),
-            )
+        schema, rows, Y, weight = self._rows(X, y, sample_weight, new)
         if Y.shape[1] != len(design.predictors):
             raise InputError(f"y must have {len(design.predictors)} columns; got {Y.shape[1]}")
         predictors = []
@@ -126,18 +134,14 @@ class TunedSVR(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             for old, values in zip(design.predictors, Y.T, strict=True):
                 if not (used := weight * ~np.isnan(values)).any():
                     raise InputError("y has no value in any row that has a weight")
-                predictor, solutions = fit_again(
-                    self._with_own_parameters(old),
-                    rows,
-                    np.nan_to_num(values),
-                    used,
-                    new,
-                    resources,
+                own, afresh = self._with_own_parameters(old), new or _is_plain_line(old, schema)
+                found, solutions = fit_again(
+                    own, rows, np.nan_to_num(values), used, afresh, resources
                 )
-                predictors.append(predictor)
+                predictors.append(found)
                 for solution in (each for each in solutions if not each.converged):
                     warn_unconverged(solution.iterations)
-        return self._adopt(replace(design, predictors=predictors))
+        return self._adopt(replace(design, schema=schema, predictors=predictors))
 
     @property
     def _found(self) -> Design:

@@ -13,7 +13,7 @@ from svrtune.model.predictor import Predictor, Term
 from svrtune.search.engine import for_solving
 from svrtune.solver.problem import Problem, Solution
 from svrtune.solver.solve import solve_for_model
-from svrtune.transforms.columns import as_given, standardised
+from svrtune.transforms.columns import BIT_FACTOR, as_given, standardised, with_even_bits
 from svrtune.transforms.steps import FeatureTransform
 from svrtune.transforms.target import standardised_target
 
@@ -28,20 +28,23 @@ def _term(term: Term, unique: UniqueRows, resources: Resources) -> tuple[Term, S
     return replace(term, expansion=expansion), found
 
 
-def _suited(term: Term, unique: UniqueRows, new_columns: bool) -> Term:
+def _scaled_afresh(term: Term, unique: UniqueRows) -> Term:
+    X, target, old = unique.X, term.target, term.transform.scaling.factor
+    if target.is_identity:
+        return replace(term, transform=FeatureTransform([as_given(X.shape[1])]))
+    scaling, plain = standardised(X, unique.weight), standardised_target(unique.y, unique.weight)
+    scaling = with_even_bits(scaling, X) if (old == BIT_FACTOR).any() else scaling
+    target = replace(target, centre=plain.centre, spread=plain.spread)
+    return replace(term, transform=FeatureTransform([scaling]), target=target)
+
+
+def _suited(term: Term, unique: UniqueRows, afresh: bool) -> Term:
     """A limit on the predictions must not cut off the new targets."""
-    target, transform = term.target, term.transform
+    target = term.target
     target = replace(target, floor=target.floor if unique.y.min() >= target.floor else -np.inf)
     target = replace(target, ceiling=target.ceiling if unique.y.max() <= target.ceiling else np.inf)
-    if new_columns and not target.is_identity:
-        plain = standardised_target(unique.y, unique.weight, target.lift)
-        target = replace(target, centre=plain.centre, spread=plain.spread)
-    if new_columns:
-        scaling = standardised(unique.X, unique.weight)
-        transform = FeatureTransform(
-            [as_given(unique.X.shape[1]) if target.is_identity else scaling]
-        )
-    return replace(term, target=target, transform=transform)
+    term = replace(term, target=target)
+    return _scaled_afresh(term, unique) if afresh else term
 
 
 def fit_again(
@@ -49,10 +52,10 @@ def fit_again(
     X: Matrix,
     y: Floats,
     weight: Floats,
-    new_columns: bool,
+    afresh: bool,
     resources: Resources,
 ) -> tuple[Predictor, list[Solution]]:
-    """With `new_columns`, X has others than the predictor's, and they are scaled afresh."""
+    """With `afresh`, which is for a line, X may have any columns and they are scaled anew."""
     unique, resources = screened(unique_rows(X, y, weight)), for_solving(resources)
-    found = [_term(_suited(t, unique, new_columns), unique, resources) for t in predictor.terms]
+    found = [_term(_suited(t, unique, afresh), unique, resources) for t in predictor.terms]
     return Predictor([term for term, _ in found]), [solution for _, solution in found]

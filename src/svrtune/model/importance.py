@@ -1,8 +1,9 @@
 """How much a model's held-out error grows when a column is shuffled among the rows.
 
 The model was fitted on the rows that it knows, and has partly learnt their noise by heart.
-Shuffling any column would undo that, and make it look important. So each row's own pull is taken
-out: its size is the fit less the held-out prediction, and it fades as in kernel ridge regression.
+Shuffling any column would undo that, and make it look important. So the training rows' *pull*,
+which is the fit less the held-out prediction, is taken out. Kernel ridge regression carries it to
+the shuffled rows: a row's own noise fades there, and the level of a group or a period stays.
 """
 
 from collections.abc import Sequence
@@ -61,10 +62,10 @@ def _groups(schema: Schema, spectrum: Ints | None) -> list[_Group]:
         last, rest = len(spectrum) - 1, np.delete(rest, spectrum)
         for band in bands_of(spectrum):
             a, b = band[0] - 1, band[-1] + 1
-            a, b = (
-                min(b + len(band), last) if a < 0 else a,
-                max(a - len(band), 0) if b > last else b,
-            )
+            if a < 0:  # at an end, both lie on one side
+                a = min(b + len(band), last)
+            elif b > last:
+                b = max(a - len(band), 0)
             found.append(_Group(spectrum[band], spectrum[[a, b]], (band - a) / (b - a)))
     rest = rest[np.argsort(schema.sources[rest], kind="stable")]
     runs = np.split(rest, np.flatnonzero(np.diff(schema.sources[rest])) + 1)
@@ -81,9 +82,12 @@ class _HeldOut:
         held, errors = tested.predicted[rows], tested.measured[rows] - tested.predicted[rows]
         most = sane_distance(np.abs(errors))  # a mistyped target must not decide the ranking
         self.errors = np.clip(errors, -most, most)
-        self.y, self.pull = held + self.errors, predictor(self.X) - held
+        self.y, pull = held + self.errors, predictor(self.X) - held
         self._own = self._points(self.X)
-        self._smoother = self._bumps()
+        inverse, ridge, self._constant = self._ridge_regression()
+        self._coef = inverse @ pull
+        self._unexplained = ridge * self._coef
+        self._bumps = inverse / (1 - ridge * inverse.diagonal())[:, None]  # each 1 at its own row
 
     @property
     def has_skill(self) -> bool:
@@ -96,8 +100,8 @@ class _HeldOut:
         term = self.predictor.main
         return Points.of(term.transform(X), term.expansion.centre)
 
-    def _bumps(self) -> tuple[Floats, float]:
-        """Each row's coefficients for a bump of 1 at itself; a constant that joins the kernel."""
+    def _ridge_regression(self) -> tuple[Floats, float, float]:
+        """(K + constant + ridge·I)⁻¹, the ridge that suits the target, and the constant."""
         term = self.predictor.main
         K = gram.values(term.expansion.kernel, self._own, self._own)
         size = float(np.abs(K.diagonal()).mean()) or 1.0
@@ -109,17 +113,17 @@ class _HeldOut:
             return float(np.mean((vectors @ (t * inverse) / (vectors**2 @ inverse)) ** 2))
 
         ridge = min(size * _RIDGES, key=left_out)
-        inverse = vectors / (values + ridge) @ vectors.T
-        return inverse / (1 - ridge * inverse.diagonal())[:, None], size
+        return vectors / (values + ridge) @ vectors.T, ridge, size
 
     def growth(self, group: _Group) -> float:
         """Of the mean squared error. Each shift of the rows is one shuffle."""
-        (smoother, constant), m, found = self._smoother, len(self.y), []
+        m, found = len(self.y), []
         for shift in range(1, min(m, _SHUFFLED_ROWS // m + 1)):
             X = group.shuffled(self.X, np.roll(np.arange(m), shift))
             K = gram.values(self.predictor.main.expansion.kernel, self._points(X), self._own)
-            left = np.clip(((K + constant) * smoother).sum(axis=1), 0, 1)
-            errors = self.y - (self.predictor(X, 1) - left * self.pull)
+            K += self._constant
+            left = np.clip((K * self._bumps).sum(axis=1), 0, 1)
+            errors = self.y - (self.predictor(X, 1) - K @ self._coef - left * self._unexplained)
             found.append(np.average(errors**2 - self.errors**2, weights=self.weight))
         growth = float(np.mean(found))
         return growth if growth > 1e-12 * self.y.var() else 0.0
@@ -163,4 +167,8 @@ def importance(
         groups = _groups(schema, spectrum)
         for group, growth in zip(groups, _growths(rows, groups, resources), strict=True):
             each[group.columns] = growth / len(group.columns)
+        if spectrum is not None:
+            # Bands keep much of what they say, so they only share out the whole spectrum's growth.
+            parts = each[spectrum] if each[spectrum].any() else np.ones(len(spectrum))
+            each[spectrum] = parts / parts.sum() * rows.growth(_Group(spectrum))
     return totals(schema.sources, each, len(schema.names)) / (each.sum() or 1)

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from svrtune._utils.arrays import Array, Floats, Ints, dense
+from svrtune._utils.arrays import Array, Bools, Floats, Ints, dense
 from svrtune.model.fitted import Model, TargetModel
 from svrtune.model.importance import bands_of
 from svrtune.report.style import BLUE, GREY, ORANGE, as_dates, date_ticks, label
@@ -16,8 +16,15 @@ from svrtune.report.style import BLUE, GREY, ORANGE, as_dates, date_ticks, label
 MOST_BARS = 15
 _MEAN_OVER = 40  # rows, for an effect
 _CURVE_STEPS, _MAP_STEPS, _FEW_VALUES, _MOST_LEVELS = 40, 24, 12, 8
+_FEW_TICKS = 3
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _SHARE = "share of the error added by shuffling"
+
+
+def name_of(model: Model, place: int) -> str:
+    """An array's columns go by the position that picks them."""
+    by_position = not (model.schema.named or model.from_command_line)
+    return f"feature {place}" if by_position else str(model.schema.names[place])
 
 
 def ranked(model: Model, fitted: TargetModel) -> list[int]:
@@ -52,7 +59,7 @@ def _along_the_spectrum(model: Model, fitted: TargetModel, ax: Axes) -> None:
     ax.plot(at, shape, color=GREY, linewidth=1, label="the mean spectrum's shape")
     ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    others = [f"{label(model.schema.names[j])} {shares[j]:.0%}" for j in ranked(model, fitted)[:3]]
+    others = [f"{label(name_of(model, j))} {shares[j]:.0%}" for j in ranked(model, fitted)[:3]]
     ax.set(xlabel=name + (f"\nbeside it: {', '.join(others)}" if others else ""), ylabel=_SHARE)
     ax.legend(fontsize="small", ncols=2, loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
 
@@ -63,7 +70,7 @@ def importance(model: Model, fitted: TargetModel, ax: Axes) -> Axes:
         _along_the_spectrum(model, fitted, ax)
     else:
         top = ranked(model, fitted)[:MOST_BARS][::-1]
-        names = [label(model.schema.names[j]) for j in top]
+        names = [label(name_of(model, j)) for j in top]
         ax.barh(range(len(top)), shares[top], 0.7, color=BLUE, tick_label=names)
         ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         ax.xaxis.set_major_formatter(PercentFormatter(1))
@@ -82,37 +89,41 @@ class _Sweep:
     settings: Floats  # a row for each value
     at: Array  # where each is drawn
     levels: list[str] | None = None  # for a category
-    deciles: Floats | None = None  # for a number
+    deciles: Array | None = None  # for a number or a date
+    shown: Bools | bool = True
 
     def mark(self, ax: Axes, side: str) -> None:
         ax.set(**{f"{side}label": self.name})
         if self.levels is not None:
             getattr(ax, f"set_{side}ticks")(self.at, self.levels)
-        elif self.deciles is None:
+        elif self.at.dtype.kind == "M":
             date_ticks(ax, side)
+        elif len(self.at) <= _FEW_TICKS:
+            getattr(ax, f"set_{side}ticks")(self.at)
 
 
 def _sweep(model: Model, fitted: TargetModel, place: int, steps: int) -> _Sweep:
     schema, columns = model.schema, np.flatnonzero(model.schema.sources == place)
-    name, seen = label(schema.names[place]), dense(fitted.known[:, columns])
+    name, seen = label(name_of(model, place)), dense(fitted.known[:, columns])
     for category in (c for c in schema.categories if c.place == place):
         common = np.argsort(-seen.sum(axis=0), kind="stable")[:_MOST_LEVELS]
         levels = [label(category.levels[k] or "(gap)") for k in common]
         settings = 1.0 * (common[:, None] == np.arange(len(columns)))
         return _Sweep(name, columns, settings, np.arange(len(common)), levels)
-    line = np.unique(seen[:, 0])
+    line, deciles = np.unique(seen[:, 0]), np.quantile(seen[:, 0], np.arange(1, 10) / 10)
     if len(line) > _FEW_VALUES:
         low, high = np.quantile(seen[:, 0], [0.01, 0.99])
         line = np.linspace(low, high, steps)
     for calendar in (c for c in schema.calendars if c.place == place):
         if np.ptp(line) > 100:  # whole weeks apart, so that the weekly cycle does not alias
             line = np.unique(line[0] + (line - line[0]) // 7 * 7)
-        return _Sweep(name, columns, calendar.encode(line), as_dates(line))
+        # Between seasons of measurements, a date's cycles are only a guess.
+        near = np.abs(line[:, None] - seen[:, 0]).min(axis=1) <= max(np.ptp(line) / steps, 7)
+        settings, at = calendar.encode(line), as_dates(line)
+        return _Sweep(name, columns, settings, at, None, as_dates(deciles), near)
     settings = np.zeros((len(line), len(columns)))  # with no mark of a gap or a limit
     settings[:, 0] = line
-    return _Sweep(
-        name, columns, settings, line, None, np.quantile(seen[:, 0], np.arange(1, 10) / 10)
-    )
+    return _Sweep(name, columns, settings, line, None, deciles)
 
 
 def _means(fitted: TargetModel, sweeps: list[_Sweep]) -> Floats:
@@ -137,7 +148,8 @@ def effect(model: Model, fitted: TargetModel, place: int, ax: Axes) -> Axes:
         sweep.mark(ax, "y")
         ax.set_xlabel(label(fitted.name))
         return ax
-    ax.plot(sweep.at, means, "o-" if len(means) <= _FEW_VALUES else "-", color=BLUE)
+    style = "o-" if len(means) <= _FEW_VALUES else "-" if np.all(sweep.shown) else ".-"
+    ax.plot(sweep.at, np.where(sweep.shown, means, np.nan), style, color=BLUE)
     if sweep.deciles is not None:
         floor = ax.get_xaxis_transform()
         ax.plot(sweep.deciles, np.zeros(9), "|", color=ORANGE, markersize=12, transform=floor)

@@ -35,6 +35,13 @@ class Tested:
         rows = np.flatnonzero(misses <= most)
         return Tested(fitted, fitted.known[rows], measured[rows], predicted[rows], rows)
 
+    def own_up(self, ax: Axes) -> Axes:
+        if self.known is not None and (
+            left := len(self.fitted.calibration.measured) - len(self.known)
+        ):
+            ax.set_title(f"without the {left:,} farthest of the rows", fontsize="small", loc="left")
+        return ax
+
     @property
     def unfamiliarity(self) -> Floats:
         familiarity = self.fitted.familiarity
@@ -47,14 +54,14 @@ def parity(rows: Tested, ax: Axes) -> Axes:
     dots(ax, rows.measured, rows.predicted)
     ax.axline((rows.measured.mean(),) * 2, slope=1, color=GREY, linewidth=1)
     ax.set(xlabel=f"measured {label(rows.fitted.name)}", ylabel="predicted")
-    return ax
+    return rows.own_up(ax)
 
 
 def residuals(rows: Tested, ax: Axes) -> Axes:
     dots(ax, rows.predicted, rows.measured - rows.predicted)
     ax.axhline(0, color=GREY, linewidth=1)
     ax.set(xlabel=f"predicted {label(rows.fitted.name)}", ylabel="measured − predicted")
-    return ax
+    return rows.own_up(ax)
 
 
 def domain(rows: Tested, ax: Axes) -> Axes:
@@ -65,7 +72,7 @@ def domain(rows: Tested, ax: Axes) -> Axes:
     ax.plot(*zip(*curve, strict=True), "o-", color=ORANGE, label="RMSE")
     ax.set(xlabel="unfamiliarity", ylabel=f"error in {label(rows.fitted.name)}", xlim=(-0.03, 1.03))
     ax.legend(fontsize="small")
-    return ax
+    return rows.own_up(ax)
 
 
 def timeline(rows: Tested, schema: Schema, ax: Axes) -> Axes:
@@ -76,7 +83,8 @@ def timeline(rows: Tested, schema: Schema, ax: Axes) -> Axes:
         column = int(np.argmax(schema.sources == places[0]))
         x, name = dense(rows.X[:, [column]])[:, 0], label(schema.names[places[0]])
     elif split.ordered:
-        x, name = np.arange(1, len(rows.measured) + 1, dtype=np.float64), "rows, in order"
+        x, name = np.arange(1, len(rows.measured) + 1, dtype=np.float64), "rows, in order of time"
+        name = "rows, as they were given" if rows.known is None else name
     else:
         raise InputError("a timeline needs rows in order: fit with a date column, or with time=")
     order, is_date = np.argsort(x, kind="stable"), bool(places) and places[0] in dates

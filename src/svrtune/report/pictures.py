@@ -56,7 +56,7 @@ def effects(model: Model, fitted: TargetModel) -> Iterator[Picture]:
     for place in column_charts.ranked(model, fitted)[:_EFFECTS]:
         if shares[place] >= _LEAST_SHARE * shares.max() > 0:
             draw = partial(column_charts.effect, model, fitted, place)
-            yield picture(str(model.schema.names[place]), draw, 2.2)
+            yield picture(column_charts.name_of(model, place), draw, 2.2)
 
 
 def of_target(model: Model, fitted: TargetModel) -> dict[str, Picture]:

@@ -130,6 +130,10 @@ def surface(fitted: TargetModel, x: str | None, y: str | None, ax: Axes) -> Axes
     fill = _cells if len(best) < _MAPPED_PLACES else contours
     fill(ax, xs[best], ys[best], errors[best], label)
     _levels(ax, xs, ys, fitted.results["level"])
+    if len(best) == 1:
+        ax.set_title(
+            f"the only values tried on these rows: {label} {errors.min():.3g}", size="small"
+        )
     _mark_choice(ax, xs[fitted.best_index], ys[fitted.best_index])
     ax.set(xlabel=_SYMBOLS.get(x, x), ylabel=_SYMBOLS.get(y, y))
     _log_ticks(ax.xaxis, xs)

@@ -17,6 +17,7 @@ from svrtune.transforms.steps import (
 )
 
 LEAST_CHANNELS = 8  # columns, for them to be a spectrum
+BIT_FACTOR = 2  # gives an even split of 0 and 1 a deviation of 1
 _ALIKE = 1.2, 20  # ratios of deviations: closer is no different, and wider suggests other units
 _LEAST_LEVELS, _LEAST_VARIATION, _SKEW = 5, 0.15, 0.5  # with less, a logarithm changes little
 _COMPONENT_ROWS = 400
@@ -52,7 +53,9 @@ def standardised(X: Matrix, weight: Floats) -> ScaleColumns:
 
 def with_even_bits(plain: ScaleColumns, X: Matrix) -> ScaleColumns:
     """A 0/1 column scaled as if it were an even split, however rare its ones are."""
-    return replace(plain, factor=np.where(binary_columns(X) & (plain.factor > 0), 2, plain.factor))
+    return replace(
+        plain, factor=np.where(binary_columns(X) & (plain.factor > 0), BIT_FACTOR, plain.factor)
+    )
 
 
 def shared_scale(plain: ScaleColumns) -> ScaleColumns:

@@ -38,6 +38,7 @@ def _inputs(model: Portable) -> list[tuple[str, str, list[str]]]:
     kinds = dict.fromkeys(schema.numbers.tolist(), "number")
     for k, format in schema.formats.items():
         unit = [f"in {quoted(format.unit)}"] if format.unit else []
+        unit = ["as a fraction: 12% is 0.12"] if format.unit == "%" else unit
         codes = [f"{code:.15g} is a gap" for code in format.codes]
         kinds[schema.numbers[k]] = ", ".join(["number", *unit, *codes])
     kinds |= {c.place: "date" for c in schema.calendars}
