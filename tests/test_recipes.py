@@ -122,4 +122,4 @@ def test_the_reference_is_current():
     page, expected = reference.PATH.read_text("utf-8"), reference.text()
     names = set(re.findall(r"`(?:--[\w-]+`|[\w.]+\(.*?\)`)", expected))
     assert {name for name in names if name not in page} == set(), "run python tests/reference.py"
-    assert "| None |" not in reference.text()  # an option without a help text
+    assert "| None |" not in page  # an option without a help text
