@@ -13,7 +13,7 @@ from svrtune.cv.candidates import Candidate
 from svrtune.kernels import gram, on_gpu
 from svrtune.solver import rules, smo
 from svrtune.solver.on_gpu import descend_in_block, launch_steps, scratch
-from svrtune.solver.storage import NEWTON_ROWS
+from svrtune.solver.storage import NEWTON_ROWS, NEWTON_SHARE
 
 Fit = tuple[Chain, Candidate]
 ROW_BYTES = 100  # that a fit takes on the card, for each row
@@ -59,7 +59,8 @@ def advance(
         )
         steps += taken
         if not _converged(gain, cost, tol):
-            slow = free <= 0.8 * NEWTON_ROWS and _crawls(_DEARER * steps, len(y), free, False)
+            few = free <= NEWTON_SHARE * NEWTON_ROWS
+            slow = few and _crawls(_DEARER * steps, len(y), free, False)
             slow |= _is_rough(scale, state[0], tol)
             status = _NEEDS_CPU if slow or steps >= plan[3] else _RUNNING
             break

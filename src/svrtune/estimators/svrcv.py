@@ -17,7 +17,7 @@ from svrtune.estimators import checks
 from svrtune.estimators.base_svr import warn_unconverged
 from svrtune.estimators.fit import fit_model
 from svrtune.estimators.inputs import Encoder
-from svrtune.estimators.parameters import conventions_of
+from svrtune.estimators.parameters import conventions_of, is_precomputed
 from svrtune.estimators.tuned import Design, TunedSVR, as_fitted, design_of, line_of
 from svrtune.export.model_file.archive import read_model, write_model
 from svrtune.model import slopes
@@ -164,7 +164,7 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
-        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
+        tags.input_tags.pairwise = is_precomputed(self)
         tags.target_tags.multi_output = True
         return tags
 
@@ -334,11 +334,10 @@ class SVRCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """A notebook shows the verdict and the error above scikit-learn's diagram."""
         found: dict[str, str] = super()._repr_mimebundle_(**options)
         if "_model" in vars(self):
-            text = html.escape(self.summary(), quote=False)
-            found["text/plain"] += f"\n{self.summary()}"
-            found["text/html"] = f'<pre style="white-space: pre-wrap">{text}</pre>' + found.get(
-                "text/html", ""
-            )
+            summary = self.summary()
+            block = f'<pre style="white-space: pre-wrap">{html.escape(summary, quote=False)}</pre>'
+            found["text/plain"] += f"\n{summary}"
+            found["text/html"] = block + found.get("text/html", "")
         return found
 
     def _repr_html_(self) -> str | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from svrtune._utils.arrays import Array, Bools, Floats, Ints, dense
@@ -47,6 +48,11 @@ def _wavelengths(model: Model) -> tuple[Floats, str]:
     return np.arange(1, len(found) + 1, dtype=np.float64), "channel"
 
 
+def _in_percent(axis: Axis) -> None:
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(PercentFormatter(1))
+
+
 def _along_the_spectrum(model: Model, fitted: TargetModel, ax: Axes) -> None:
     assert model.spectrum is not None
     (at, name), shares = _wavelengths(model), model.relevance(fitted)
@@ -57,8 +63,7 @@ def _along_the_spectrum(model: Model, fitted: TargetModel, ax: Axes) -> None:
     mean = dense(fitted.known[:, model.spectrum]).mean(axis=0)
     shape = (mean - mean.min()) / (np.ptp(mean) or 1) * (max(heights) or 1)
     ax.plot(at, shape, color=GREY, linewidth=1, label="the mean spectrum's shape")
-    ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    _in_percent(ax.yaxis)
     others = [f"{label(name_of(model, j))} {shares[j]:.0%}" for j in ranked(model, fitted)[:3]]
     ax.set(xlabel=name + (f"\nbeside it: {', '.join(others)}" if others else ""), ylabel=_SHARE)
     ax.legend(fontsize="small", ncols=2, loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
@@ -72,8 +77,7 @@ def importance(model: Model, fitted: TargetModel, ax: Axes) -> Axes:
         top = ranked(model, fitted)[:MOST_BARS][::-1]
         names = [label(name_of(model, j)) for j in top]
         ax.barh(range(len(top)), shares[top], 0.7, color=BLUE, tick_label=names)
-        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        ax.xaxis.set_major_formatter(PercentFormatter(1))
+        _in_percent(ax.xaxis)
         ax.set(xlabel=_SHARE, xlim=(0, 1.05 * shares.max() or 1))
     if not shares.any():
         ax.text(0.5, 0.5, "no column helps on held-out rows", ha="center", transform=ax.transAxes)

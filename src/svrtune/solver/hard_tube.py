@@ -11,7 +11,7 @@ import numpy as np
 from svrtune._utils.arrays import Ints
 from svrtune._utils.resources import Resources
 from svrtune.kernels import gram
-from svrtune.solver.problem import Problem, Solution, default_budget
+from svrtune.solver.problem import Problem, Solution
 from svrtune.solver.solve import solve_for_model
 
 # In units of y over the kernel's values. Beyond the last, float64 cannot hold a residual.
@@ -23,12 +23,10 @@ def solve_hard_tube(
 ) -> Solution:
     """If it fails, this is the solution for the largest bounds that could be solved."""
     n, spent, best = len(problem.y), 0, None
-    unit = (float(np.ptp(problem.y)) or 1.0) / gram.shift_and_scale(problem.kernel, problem.points)[
-        1
-    ]
-    budget = problem.max_iter if problem.max_iter >= 0 else default_budget(n)
+    _, scale = gram.shift_and_scale(problem.kernel, problem.points)
+    unit = (float(np.ptp(problem.y)) or 1.0) / scale
     for bound in unit * np.array(_BOUNDS):
-        soft = replace(problem, bound=np.full(n, bound), max_iter=budget - spent)
+        soft = replace(problem, bound=np.full(n, bound), max_iter=problem.budget - spent)
         start = None if best is None else best.beta.copy()
         found = solve_for_model(soft, landmarks, tol, resources, start)
         spent += found.iterations

@@ -26,6 +26,10 @@ class Problem:
     max_iter: int = -1  # a negative number means the default budget
     nu: float | None = None  # if given, ε is to be found; see nu.py
 
+    @property
+    def budget(self) -> int:
+        return self.max_iter if self.max_iter >= 0 else default_budget(len(self.y))
+
 
 @dataclass(frozen=True)
 class Solution:

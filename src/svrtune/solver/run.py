@@ -15,7 +15,7 @@ from svrtune.kernels.points import Points
 from svrtune.solver import linear
 from svrtune.solver.newton import DenseSystem, newton
 from svrtune.solver.nu import Quota, find_tube
-from svrtune.solver.problem import Problem, default_budget, is_stiff, residual, support_of
+from svrtune.solver.problem import Problem, is_stiff, residual, support_of
 from svrtune.solver.rounding import rounding_of, settle
 from svrtune.solver.rules import are_free, converged
 from svrtune.solver.selection import LANES, select, survey
@@ -31,6 +31,7 @@ from svrtune.solver.smo import (
 from svrtune.solver.storage import (
     MANY_FREE,
     NEWTON_ROWS,
+    NEWTON_SHARE,
     needs_no_matrix,
     square_side,
     working_space,
@@ -51,7 +52,7 @@ class Run:
 
     def __init__(self, problem: Problem, resources: Resources, beta: Floats, r: Floats) -> None:
         self.problem, self.resources, self.beta, self.r = problem, resources, beta, r
-        self.budget = problem.max_iter if problem.max_iter >= 0 else default_budget(len(r))
+        self.budget = problem.budget
         self.iterations = self.newton_steps = 0
         self.use_newton = self.newton_failed = self.restarted = False
         self.space = np.empty(0, np.float32)
@@ -179,7 +180,8 @@ class Run:
         return rows > MOST_ROWS and free + LANES > self.smo_rows < rows
 
     def needs_newton(self, steps: int, scale: float, beta: Floats, tol: float, free: int) -> bool:
-        if self.newton_failed or steps < CRAWL_STEPS * len(beta) or free > 0.8 * self.newton_rows:
+        too_many = free > NEWTON_SHARE * self.newton_rows
+        if self.newton_failed or steps < CRAWL_STEPS * len(beta) or too_many:
             return False
         if steps > self.budget // 2:  # Newton must get its turn
             return True

@@ -16,6 +16,7 @@ from svrtune.solver.selection import LANES
 from svrtune.solver.smo import MOST_GATHERED, MOST_ROWS
 
 NEWTON_ROWS = 2560  # one factorisation then takes about 0.2 s
+NEWTON_SHARE = 0.8  # of its rows: with more of them free, SMO does not hand over
 _LINEAR_ROWS = 2000  # with fewer rows, a linear kernel's matrix is faster
 _WHOLE_MATRIX_ROWS = 6000  # above this, one fit is faster on blocks of the matrix
 MANY_FREE = 0.2  # of the rows: blocks that hold so many are worked out again too often
